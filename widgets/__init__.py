@@ -1,0 +1,1 @@
+"""Panels that steer a search from JupyterLab."""

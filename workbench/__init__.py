@@ -1,0 +1,1 @@
+"""Evolve short equations that simulate a plant."""
