@@ -1,0 +1,172 @@
+"""Tables turned into one array of signals, and results put back on the tables' rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from workbench import limits
+from workbench.arrays import Floats, Ints
+from workbench.data.clock import Timeline, clock_of, seconds_of, timeline
+from workbench.data.columns import column, names_of, numbers, refuse_infinities, status_text
+from workbench.data.findings import Findings
+
+Tables = pd.DataFrame | Sequence[pd.DataFrame]
+
+EXPERIMENT = "experiment"
+SAME_PERIOD = 0.1  # Experiments whose periods differ by less than this share are taken as alike.
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """The usable rows of some tables, in time order, segment after segment.
+
+    `signals` has a row for each input and the output last; only the output may be NaN. Segment
+    `i` is `signals[:, bounds[i]:bounds[i + 1]]`. `period` is in seconds, or None if untimed.
+    `rows` holds the position in `index` of each usable row, or None if all stand as given.
+    """
+
+    signals: Floats
+    bounds: Ints
+    period: float | None
+    index: pd.Index
+    rows: Ints | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> pd.Index:
+        """The caller's label of each usable row."""
+        return self.index if self.rows is None else self.index[self.rows]
+
+    def series(self, values: Floats, name: str) -> pd.Series:
+        """Put one value for each usable row on the caller's index, with NaN on other rows."""
+        if self.rows is None:
+            return pd.Series(values, index=self.index, name=name)
+        spread = np.full(len(self.index), np.nan)
+        spread[self.rows] = values
+        return pd.Series(spread, index=self.index, name=name, copy=False)
+
+
+def align(
+    tables: Tables, inputs: Sequence[str], output: str, *, dynamic: bool, time: str | None = None
+) -> Aligned:
+    """Gather the named columns of one table, or of several experiments, into segments.
+
+    A hole in the clock or in an input starts a new segment; steady-state data is one segment.
+    The output column is optional, and whatever in it is not a finite number is missing. A table
+    without the column `time` falls back on its own time stamps, if it has any.
+    """
+    frames, found = experiments(tables), Findings()
+    lines = []
+    for number, table in enumerate(frames):
+        with naming_experiment(number, len(frames)):
+            signals = _signals(table, inputs, output)
+            if dynamic:
+                line = timeline(table, time, signals, found)
+            else:
+                line = _sorted(table, time, signals)
+        lines.append(_without_missing_inputs(line, table.index, found))
+
+    signals, rows = _joined(lines, frames)
+    edges = np.cumsum([0] + [line.signals.shape[1] for line in lines])
+    starts = [edge + line.starts for edge, line in zip(edges, lines, strict=False)]
+    bounds = np.unique(np.concatenate([edges, *starts]) if dynamic else edges[[0, -1]])
+    index = tables.index if isinstance(tables, pd.DataFrame) else _stacked(frames)
+    return Aligned(signals, bounds, _common_period(lines), index, rows, found.sentences())
+
+
+def experiments(tables: Tables) -> list[pd.DataFrame]:
+    """Give one table for each experiment; an outer index level `experiment` also parts them."""
+    if isinstance(tables, pd.DataFrame):
+        frames = [tables]
+        if tables.index.nlevels > 1 and tables.index.names[0] == EXPERIMENT:
+            cuts = [0, *np.flatnonzero(np.diff(tables.index.codes[0])) + 1, len(tables)]  # type: ignore[attr-defined]
+            frames = [tables.iloc[a:b].droplevel(0) for a, b in pairwise(cuts)]
+    else:
+        frames = list(tables) if isinstance(tables, Iterable) else []
+    if not frames or not all(isinstance(frame, pd.DataFrame) for frame in frames):
+        raise ValueError(
+            "The data must be a pandas DataFrame, or a list of one or more, "
+            f"not this {type(tables).__name__}. To load a file, use read_table."
+        )
+    if sum(map(len, frames)) > limits.ROWS:
+        raise ValueError(f"The data has more than the limit of {limits.ROWS:,} rows; use a part.")
+    return frames
+
+
+@contextmanager
+def naming_experiment(number: int, count: int) -> Iterator[None]:
+    """Add to a ValueError which of several experiments it is about."""
+    try:
+        yield
+    except ValueError as error:
+        if count == 1:
+            raise
+        raise ValueError(f"Experiment {number}: {error}") from None
+
+
+def _signals(table: pd.DataFrame, inputs: Sequence[str], output: str) -> Floats:
+    signals = np.empty((len(inputs) + 1, len(table)))
+    for signal, name in zip(signals, inputs, strict=False):
+        cells = column(table, name)
+        signal[:] = numbers(cells)
+        status_text(cells, signal, name)
+        refuse_infinities(signal, name, table.index)
+    signals[-1] = numbers(column(table, output)) if output in names_of(table) else np.nan
+    signals[-1, np.isinf(signals[-1])] = np.nan
+    return signals
+
+
+def _sorted(table: pd.DataFrame, time: str | None, signals: Floats) -> Timeline:
+    """Order steady-state rows by time, so that a split still holds back the latest."""
+    clock, no_holes = clock_of(table, time), np.empty(0, np.int64)
+    if clock is None or clock.is_monotonic_increasing:
+        return Timeline(None, signals, no_holes)
+    rows = np.argsort(seconds_of(clock), kind="stable")
+    return Timeline(rows, signals.take(rows, axis=1), no_holes)
+
+
+def _without_missing_inputs(line: Timeline, labels: pd.Index, found: Findings) -> Timeline:
+    missing = np.isnan(line.signals[:-1]).any(axis=0)
+    if not missing.any():
+        return line
+    rows = np.arange(len(missing)) if line.rows is None else line.rows
+    found.add("A row lacks an input and is left out", labels, rows[missing])
+    breaks = missing.copy()
+    breaks[line.starts] = True
+    kept = np.flatnonzero(~missing)
+    starts = np.flatnonzero(np.diff(np.cumsum(breaks)[kept])) + 1
+    return Timeline(rows[kept], line.signals.take(kept, axis=1), starts, line.period)
+
+
+def _joined(lines: list[Timeline], frames: list[pd.DataFrame]) -> tuple[Floats, Ints | None]:
+    if len(lines) == 1:
+        return lines[0].signals, lines[0].rows
+    offsets = np.cumsum([0, *map(len, frames)])
+    rows = [
+        offset + (np.arange(len(frame)) if line.rows is None else line.rows)
+        for offset, frame, line in zip(offsets, frames, lines, strict=False)
+    ]
+    return np.concatenate([line.signals for line in lines], axis=1), np.concatenate(rows)
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.Index:
+    bare = [pd.DataFrame(index=frame.index.to_flat_index()) for frame in frames]
+    return pd.concat(bare, keys=range(len(frames)), names=[EXPERIMENT]).index
+
+
+def _common_period(lines: list[Timeline]) -> float | None:
+    periods = {number: line.period for number, line in enumerate(lines) if line.period}
+    if not periods:
+        return None
+    longest = max(periods, key=lambda number: lines[number].signals.shape[1])
+    for number, period in periods.items():
+        if abs(period / periods[longest] - 1) > SAME_PERIOD:
+            raise ValueError(
+                f"Experiment {number} is sampled every {period:g} s, but experiment {longest} "
+                f"every {periods[longest]:g} s. Bring them to one period with resample=."
+            )
+    return periods[longest]

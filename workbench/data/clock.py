@@ -1,0 +1,227 @@
+"""A table's clock: where it is, its period, and the order and holes that it implies."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from workbench.arrays import Flags, Floats, Ints
+from workbench.data.columns import column, names_of, numbers, refuse_infinities
+from workbench.data.findings import Findings
+from workbench.data.stamps import parse_stamps
+
+HOLE = 1.5  # A step of more periods than this is a hole.
+JITTER = 0.35  # A step further than this from a whole number of periods is off the beat.
+TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with other values.
+
+_SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60, "mins": 60, "minute": 60, "minutes": 60}
+_SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
+_SECONDS |= dict.fromkeys(["d", "day", "days"], 86400)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The rows of one table in time order."""
+
+    rows: Ints | None  # Their positions in the table; None if that is all rows, as they stand.
+    signals: Floats
+    starts: Ints  # The rows of `signals` that follow a hole.
+    period: float | None = None
+
+
+def clock_column(table: pd.DataFrame, time: str | None) -> str | None:
+    """Name the column with the clock: `time`, or else the only one of stamps, if any."""
+    names = names_of(table)
+    if time in names:
+        return time
+    if _holds_stamps(table.index):
+        return None
+    kinds = [dtype.kind for dtype in table.dtypes.tolist()]
+    stamped = [name for name, kind in zip(names, kinds, strict=True) if kind in "mM"]
+    return stamped[0] if len(stamped) == 1 else None
+
+
+def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
+    """Give each row's time as a date, a duration or a number of seconds; None if untimed."""
+    name = clock_column(table, time)
+    if name is None:
+        if isinstance(table.index, pd.PeriodIndex):
+            return table.index.to_timestamp()
+        if _holds_stamps(table.index):
+            return table.index
+        if time is None or table.index.name != time:
+            return None
+        name, cells = time, table.index.to_series()
+    else:
+        cells = column(table, name)
+    if cells.dtype.kind in "mM":
+        return pd.Index(cells)
+    if cells.dtype.kind not in "fiu":
+        stamps = parse_stamps(cells.astype("str"), name)
+        if stamps is not None:
+            return pd.Index(stamps)
+    values = numbers(cells)
+    refuse_infinities(values, name, table.index)
+    if len(values) and np.isnan(values).all():
+        raise ValueError(f"The time column {name!r} holds neither time stamps nor numbers.")
+    return pd.Index(values * seconds_per_unit(table, name))
+
+
+def seconds_per_unit(table: pd.DataFrame, name: str) -> float:
+    """Give the scale of a numeric clock: seconds, unless its unit or name ends in another."""
+    words = re.findall(r"[a-z]+", f"{name} {table.attrs.get('units', {}).get(name, '')}".lower())
+    return _SECONDS.get(words[-1], 1.0) if words else 1.0
+
+
+def seconds_of(clock: pd.Index) -> Floats:
+    """Give a clock in seconds from an arbitrary origin, with NaN where it is missing."""
+    if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return clock.to_numpy(np.float64)
+    ticks, missing = clock.values.view(np.int64), clock.isna()
+    # Subtracting first keeps the nanoseconds that a float of the whole date would lose.
+    origin = ticks[missing.argmin()] if len(ticks) else 0
+    seconds: Floats = (ticks - origin) / _ticks_per_second(clock)
+    seconds[missing] = np.nan
+    return seconds
+
+
+def timeline(table: pd.DataFrame, time: str | None, signals: Floats, found: Findings) -> Timeline:
+    """Put a table's signals in time order, merge repeated stamps, and find the holes."""
+    clock, labels = clock_of(table, time), table.index
+    if clock is None or len(clock) < 2:
+        starts = _skipped_row_numbers(labels)
+        found.add("The row numbers skip, so a new segment starts", labels, starts)
+        return Timeline(None, signals, starts)
+    if period := _exact_period(clock):
+        return Timeline(None, signals, np.empty(0, np.int64), period)
+
+    seconds = seconds_of(clock)
+    found.add("A row has no time and is left out", labels, np.flatnonzero(np.isnan(seconds)))
+    rows = _in_order(seconds, signals, labels, found)
+    steps = np.diff(seconds[rows])
+    typical = _typical(steps)
+    repeats = _repeats(steps / typical)
+    _refuse_irregular(steps, typical, _conflicts(signals, rows, repeats), labels[rows[1:]])
+    found.add("A time repeats, and its first values are used", labels, rows[1:][repeats])
+    if repeats.any():
+        rows, signals = _merged(rows, signals, repeats)
+        steps = np.diff(seconds[rows])
+    elif len(rows) < len(seconds) or (np.diff(rows) < 0).any():
+        signals = signals.take(rows, axis=1)
+
+    holes, back = steps > HOLE * typical, steps < 0
+    found.add("The clock has a hole, so a new segment starts", labels, rows[1:][holes])
+    found.add(
+        "The clock steps back, as at a restart or the end of daylight saving, "
+        "so a new segment starts",
+        labels,
+        rows[1:][back],
+    )
+    breaks = holes | back
+    return Timeline(rows, signals, np.flatnonzero(breaks) + 1, _round_period(steps[~breaks]))
+
+
+def _holds_stamps(index: pd.Index) -> bool:
+    return isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex)
+
+
+def _ticks_per_second(clock: pd.DatetimeIndex | pd.TimedeltaIndex) -> float:
+    return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[clock.unit]
+
+
+def _exact_period(clock: pd.Index) -> float | None:
+    """Give the period of stamps that rise in equal steps, which need no further look."""
+    if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return None
+    steps = np.diff(clock.values.view(np.int64))
+    regular = 0 < steps.min() == steps.max() and not clock.hasnans
+    return float(steps[0] / _ticks_per_second(clock)) if regular else None
+
+
+def _skipped_row_numbers(labels: pd.Index) -> Ints:
+    """Find where rows were filtered out of an untimed table, as by `dropna`."""
+    if isinstance(labels, pd.RangeIndex) or labels.dtype.kind != "i" or len(labels) < 2:
+        return np.empty(0, np.int64)
+    skips = np.diff(labels.to_numpy()) != 1
+    return np.flatnonzero(skips & (skips.mean() < 0.5)) + 1
+
+
+def _typical(steps: Floats) -> float:
+    """Give the median forward step, taking the shorter of two in the middle."""
+    forward = steps[steps > 0]
+    middle = (len(forward) - 1) // 2
+    return float(np.partition(forward, middle)[middle]) if len(forward) else 1.0
+
+
+def _in_order(seconds: Floats, signals: Floats, labels: pd.Index, found: Findings) -> Ints:
+    """Give the positions of the timed rows, oldest first."""
+    rows = np.flatnonzero(~np.isnan(seconds))
+    steps = np.diff(seconds[rows])
+    if (steps < 0).sum() > (1 - TOLERATED) * (steps != 0).sum():
+        rows, steps = rows[::-1], -steps[::-1]
+        found.add("A table runs newest first, and is read from its end", labels, rows[:1])
+    back = np.flatnonzero(steps < 0) + 1
+    if not len(back):
+        return rows
+    ordered = rows[np.argsort(seconds[rows], kind="stable")]
+    if len(back) < 2 * TOLERATED * len(steps):
+        # A clock that was set back covers the same times again with other values, and sorting
+        # would shuffle two stretches of the plant's history together.
+        close = np.diff(seconds[ordered]) <= _typical(steps) / 2
+        if _conflicts(signals, ordered, close).sum() >= 2 * len(back):
+            return rows
+    found.add("A row is out of order, and is sorted by time", labels, rows[back])
+    return ordered
+
+
+def _repeats(periods: Floats) -> Flags:
+    """Mark the steps, given in periods, that are too short to reach the next sample."""
+    short = (periods >= 0) & (periods <= 0.5)
+    short[1:] &= ~(short[:-1] & (periods[:-1] + periods[1:] > 0.9))
+    return short
+
+
+def _conflicts(signals: Floats, rows: Ints, repeats: Flags) -> Flags:
+    """Mark the repeats whose values differ from those of the row before."""
+    conflicts = repeats.copy()
+    change = signals[:, rows[1:][repeats]] - signals[:, rows[:-1][repeats]]
+    conflicts[repeats] = (np.abs(change) > 0).any(axis=0)
+    return conflicts
+
+
+def _refuse_irregular(steps: Floats, typical: float, conflicts: Flags, labels: pd.Index) -> None:
+    periods = steps / typical
+    uneven = (np.abs(periods - np.round(periods)) > JITTER) | (conflicts & (steps > 0))
+    for faults, cause in [
+        (conflicts & (steps == 0), "rows repeat the time before them with other values"),
+        (uneven, f"steps are far from the usual {typical:g} s"),
+    ]:
+        if faults.sum() > max(2, TOLERATED * len(steps)):
+            raise ValueError(
+                f"The rows are not evenly spaced in time: {faults.sum():,} {cause}, first at row "
+                f"{labels[int(faults.argmax())]}. Put them on a grid with resample= (such as "
+                "resample='1min'), or drop the clock to take each row as one sample."
+            )
+
+
+def _merged(rows: Ints, signals: Floats, repeats: Flags) -> tuple[Ints, Floats]:
+    """Make one row of each run of repeats, with the first value that each signal has there."""
+    sample = np.concatenate([[0], np.cumsum(~repeats)])
+    values = signals[:, rows]
+    # A lab result logged between two samples must not stand in for the sample itself.
+    complete_first = np.lexsort((np.isnan(values[:-1]).any(axis=0), sample))
+    kept = complete_first[np.concatenate([[True], ~repeats])]
+    merged = pd.DataFrame(values.T[complete_first]).groupby(sample).first()
+    return rows[kept], np.array(merged.to_numpy().T, order="C")
+
+
+def _round_period(steps: Floats) -> float | None:
+    """Give the roundest number that the mean step cannot be told from."""
+    if not len(steps):
+        return None
+    mean = float(steps.mean())
+    doubt = 2 * float(steps.std()) / math.sqrt(len(steps)) + 1e-12 * mean
+    roundings = (float(f"{mean:.{digits}g}") for digits in range(1, 18))
+    return next(period for period in roundings if abs(period - mean) <= doubt)

@@ -1,0 +1,294 @@
+"""The data that a search learns from."""
+
+import copy
+import html
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from workbench import limits
+from workbench.arrays import Floats, Ints
+from workbench.data import roles
+from workbench.data.aligned import Aligned, Tables, align, experiments
+from workbench.data.clock import clock_of
+from workbench.data.columns import (
+    listed,
+    names_of,
+)
+from workbench.data.packing import pack, unpack
+from workbench.data.resampling import Period, resampled
+
+FEWEST_DYNAMIC = 10
+FEWEST_STEADY = 6
+
+
+class Dataset:
+    """A copy of a plant's inputs and one output, checked and cut into unbroken segments.
+
+    Args:
+        tables: A DataFrame, or a list of them, one for each experiment.
+        inputs: Column names. The default is every other numeric column except the clock.
+        output: The column to model. It may be missing on most rows.
+        dynamic: False if each row is a steady state, unrelated to its neighbours.
+        time: The column of time stamps or seconds. The default is the index if that holds
+            stamps, or else the only column that does.
+        resample: A period to average over, in seconds or as text such as '5min'.
+        units: A unit for any column, added to those that `read_table` found.
+    """
+
+    inputs: tuple[str, ...]
+    output: str
+    dynamic: bool
+    time: str | None
+    units: dict[str, str]
+    aligned: Aligned
+    _times: pd.Index | None  # The column `time` on the usable rows.
+    _status: dict[str, dict[str, int]]  # How often each word stood in place of a number.
+
+    def __init__(
+        self,
+        tables: Tables,
+        inputs: str | Iterable[str] | None = None,
+        output: str | None = None,
+        *,
+        dynamic: bool = True,
+        time: str | None = None,
+        resample: Period | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> None:
+        frames = experiments(tables)
+        if output is None:
+            raise ValueError(
+                f"Name the column to model with output=: {listed(names_of(frames[0]))}."
+            )
+        self.output, self.dynamic = str(output), bool(dynamic)
+        self.time = roles.clock_name(frames, time)
+        if inputs is None:
+            if dynamic and clock_of(frames[0], self.time) is None:
+                self.time = roles.elapsed_time(frames[0], self.output)
+            inputs = roles.numeric_columns(frames[0], without={self.output, self.time})
+        lone = isinstance(inputs, str) or not isinstance(inputs, Iterable)
+        self.inputs = (str(inputs),) if lone else tuple(map(str, inputs))
+        self._check_roles()
+        self.units = roles.units_of(frames, [*self._names, *filter(None, [self.time])], units or {})
+        self._status = {name: roles.checked_column(frames, name) for name in self._names}
+
+        if resample is not None:
+            frames = [resampled(f, resample, output=self.output, time=self.time) for f in frames]
+            tables = frames[0] if isinstance(tables, pd.DataFrame) and not frames[1:] else frames
+        aligned = align(tables, self.inputs, self.output, dynamic=dynamic, time=self.time)
+        self.aligned = replace(aligned, index=aligned.index.copy(deep=True))
+        self._times = roles.clock_cells(frames, self.time, aligned.rows)
+        self._check_rows()
+
+    @property
+    def signals(self) -> Floats:
+        """A row for each input and the output last, over the usable rows in time order."""
+        return self.aligned.signals
+
+    @property
+    def bounds(self) -> Ints:
+        """Where each segment starts in `signals`, and where the last one ends."""
+        return self.aligned.bounds
+
+    @property
+    def period(self) -> float | None:
+        """The sample period in seconds, or None for untimed or steady-state data."""
+        return self.aligned.period
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The usable rows as one table, in the order of `signals`."""
+        frame = pd.DataFrame(self.signals.T, self.aligned.labels, list(self._names), copy=True)
+        if self._times is not None and self.time not in frame:
+            frame.insert(0, self.time, self._times)
+        frame.attrs["units"] = {name: unit for name, unit in self.units.items() if name in frame}
+        return frame
+
+    @property
+    def segments(self) -> list[pd.DataFrame]:
+        """A table for each unbroken stretch of rows."""
+        frame = self.frame
+        if frame.index.nlevels > 1 and self.dynamic:
+            frame = frame.droplevel(0)
+        return [frame.iloc[start:stop] for start, stop in pairwise(self.bounds)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was handled in the data, in plain sentences."""
+        notes = list(self.aligned.notes)
+        for name, words in self._status.items():
+            if words:
+                notes.append(
+                    f"Status text in {name!r} is taken as missing: {listed(words, most=5)} "
+                    f"({sum(words.values()):,} in all)."
+                )
+        for name, signal in zip(self.inputs, self.signals, strict=False):
+            if signal.min() == signal.max():
+                notes.append(f"The input {name!r} is constant, so its effect cannot be learnt.")
+        if self._measured.size < len(self):
+            notes.append(
+                f"The output is measured on {self._measured.size:,} of {len(self):,} rows, "
+                "and only those are scored."
+            )
+        return notes
+
+    def summary(self) -> pd.DataFrame:
+        """Give each signal's role, unit and statistics over the usable rows.
+
+        `status text` counts the cells, in the data as given, with a word in place of a number.
+        """
+        signals = pd.DataFrame(self.signals.T, columns=list(self._names), copy=False)
+        return pd.DataFrame(
+            {
+                "role": ["input"] * len(self.inputs) + ["output"],
+                "unit": [self.units.get(name, "") for name in self._names],
+                "values": signals.count(),
+                "missing": signals.isna().sum(),
+                "status text": [sum(self._status[name].values()) for name in self._names],
+                **{name: signals.agg(name) for name in ["mean", "std", "min", "max"]},
+            }
+        )
+
+    def split(self, fraction: float) -> tuple[Self, Self]:
+        """Give the first `fraction` of the rows and the rest, with no shuffling."""
+        if not 0 < fraction < 1:
+            raise ValueError(f"The fraction to split at must be between 0 and 1, not {fraction}.")
+        cut = round(fraction * len(self))
+        first, rest = self._part(0, cut), self._part(cut, len(self))
+        try:
+            first._check_rows()
+        except ValueError as error:
+            raise ValueError(f"In the first part of split({fraction}): {error}") from None
+        if not rest._measured.size:
+            raise ValueError(f"split({fraction}) leaves no measured output in the second part.")
+        return first, rest
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the whole data set in types that JSON can hold, exactly."""
+        aligned = self.aligned
+        usable = pd.DataFrame(self.signals.T, copy=False).rename(columns=str)
+        if aligned.rows is not None:
+            usable["row"] = aligned.rows
+        if self._times is not None:
+            usable["time"] = self._times
+        return {
+            "inputs": list(self.inputs),
+            "output": self.output,
+            "dynamic": self.dynamic,
+            "time": self.time,
+            "period": self.period,
+            "units": dict(self.units),
+            "status": copy.deepcopy(self._status),
+            "notes": list(aligned.notes),
+            "bounds": self.bounds.tolist(),
+            "usable": pack(usable),
+            "index": pack(pd.DataFrame({"row": False}, index=aligned.index)),
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """Rebuild what `to_dict` gave."""
+        data = cls.__new__(cls)
+        try:
+            data.inputs, data.output = tuple(saved["inputs"]), saved["output"]
+            data.dynamic, data.time = saved["dynamic"], saved["time"]
+            data.units, data._status = dict(saved["units"]), dict(saved["status"])
+            usable, bounds = unpack(saved["usable"]), np.array(saved["bounds"], np.int64)
+            data._times = pd.Index(usable["time"]) if "time" in usable else None
+            data.aligned = Aligned(
+                np.array([usable[str(i)] for i in range(len(data._names))], np.float64),
+                bounds,
+                saved["period"],
+                unpack(saved["index"]).index,
+                usable["row"].to_numpy() if "row" in usable else None,
+                tuple(saved["notes"]),
+            )
+            # The compiled kernels index by these bounds without checking them.
+            if bounds[0] != 0 or bounds[-1] != len(usable) or (np.diff(bounds) <= 0).any():
+                raise ValueError("its segments do not match its rows")
+        except (LookupError, TypeError, ValueError, OSError) as error:
+            raise ValueError(f"The saved data set is damaged: {error}") from error
+        return data
+
+    def __len__(self) -> int:
+        return self.signals.shape[1]
+
+    def __repr__(self) -> str:
+        count = len(self.bounds) - 1
+        shape = f"in {count:,} segment{'s' * (count > 1)}" if self.dynamic else "at steady state"
+        period = f", every {self.period:g} s" if self.period else ""
+        inputs = listed(self.inputs) or "its own past"
+        return f"Dataset of {self.output!r} from {inputs}: {len(self):,} rows {shape}{period}"
+
+    def _repr_html_(self) -> str:
+        table = self.summary().to_html(float_format="{:.5g}".format, border=0, max_rows=40)
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        # These classes stop Jupyter from typesetting a name that holds dollar signs.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<p><b>{html.escape(repr(self))}</b></p>{table}<ul>{notes}</ul></div>"
+        )
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return (*self.inputs, self.output)
+
+    @property
+    def _measured(self) -> Floats:
+        output: Floats = self.signals[-1]
+        return output[~np.isnan(output)]
+
+    def _part(self, start: int, stop: int) -> Self:
+        part = copy.copy(self)
+        part.units = dict(self.units)
+        part.aligned = replace(
+            self.aligned,
+            signals=self.signals[:, start:stop].copy(),
+            bounds=np.unique(self.bounds.clip(start, stop)) - start,
+            index=self.aligned.labels[start:stop],
+            rows=None,
+        )
+        part._times = None if self._times is None else self._times[start:stop]
+        return part
+
+    def _check_roles(self) -> None:
+        if self.output in self.inputs:
+            raise ValueError(
+                f"The output {self.output!r} is also among the inputs; take it out of them. "
+                "A dynamic model uses the output's past by itself."
+            )
+        if twice := [name for name, count in Counter(self.inputs).items() if count > 1]:
+            raise ValueError(f"The input {twice[0]!r} is named twice; each needs its own name.")
+        if not self.inputs and not self.dynamic:
+            raise ValueError("A steady-state model needs at least one input; name it in inputs=.")
+        if len(self.inputs) > limits.COLUMNS:
+            raise ValueError(f"There are more inputs than the limit of {limits.COLUMNS:,}.")
+
+    def _check_rows(self) -> None:
+        fewest, measured = FEWEST_DYNAMIC if self.dynamic else FEWEST_STEADY, self._measured
+        handled = "".join(f" {note}" for note in self.aligned.notes)
+        if len(self) < fewest:
+            raise ValueError(
+                f"Too few rows: {len(self)} are usable, and a fit needs {fewest}.{handled}"
+            )
+        if len(measured) < fewest:
+            raise ValueError(
+                f"Too few measured outputs: {self.output!r} has a value on {len(measured)} "
+                f"usable rows, and a fit needs {fewest}.{handled}"
+            )
+        if measured.min() == measured.max():
+            raise ValueError(
+                f"The output {self.output!r} is constant at {measured[0]:g}, so there is "
+                "nothing to model. Use data in which it moves."
+            )
+        if np.diff(self.bounds).max() < 2:
+            raise ValueError(
+                "No two usable rows follow each other, so there are no dynamics to learn. Fill "
+                f"the holes with resample=, or fit steady states with dynamic=False.{handled}"
+            )
