@@ -11,7 +11,14 @@ import pandas as pd
 from workbench import limits
 from workbench.arrays import Floats, Ints
 from workbench.data.clock import Timeline, clock_of, seconds_of, timeline
-from workbench.data.columns import column, names_of, numbers, refuse_infinities, status_text
+from workbench.data.columns import (
+    column,
+    names_of,
+    numbers,
+    refuse_infinities,
+    spelling,
+    status_text,
+)
 from workbench.data.findings import Findings
 
 Tables = pd.DataFrame | Sequence[pd.DataFrame]
@@ -115,7 +122,8 @@ def _signals(table: pd.DataFrame, inputs: Sequence[str], output: str) -> Floats:
         signal[:] = numbers(cells)
         status_text(cells, signal, name)
         refuse_infinities(signal, name, table.index)
-    signals[-1] = numbers(column(table, output)) if output in names_of(table) else np.nan
+    names = names_of(table)
+    signals[-1] = numbers(column(table, output)) if spelling(output, names) in names else np.nan
     signals[-1, np.isinf(signals[-1])] = np.nan
     return signals
 

@@ -10,15 +10,22 @@ import pandas as pd
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data.columns import column, names_of, numbers, refuse_infinities
 from workbench.data.findings import Findings
-from workbench.data.stamps import parse_stamps
+from workbench.data.stamps import DAY, parse_stamps
 
 HOLE = 1.5  # A step of more periods than this is a hole.
 JITTER = 0.35  # A step further than this from a whole number of periods is off the beat.
 TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with other values.
 
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60, "mins": 60, "minute": 60, "minutes": 60}
+_SECONDS: dict[str, float] = {
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "min": 60,
+    "mins": 60,
+    "minute": 60,
+    "minutes": 60,
+}
 _SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
-_SECONDS |= dict.fromkeys(["d", "day", "days"], 86400)
+_SECONDS |= dict.fromkeys(["d", "day", "days"], DAY)
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,16 @@ class Timeline:
 
 def clock_column(table: pd.DataFrame, time: str | None) -> str | None:
     """Name the column with the clock: `time`, or else the only one of stamps, if any."""
-    names = names_of(table)
-    if time in names:
+    if time is not None and time in names_of(table):
         return time
-    if _holds_stamps(table.index):
-        return None
-    kinds = [dtype.kind for dtype in table.dtypes.tolist()]
-    stamped = [name for name, kind in zip(names, kinds, strict=True) if kind in "mM"]
+    stamped = [] if _holds_stamps(table.index) else stamp_columns(table)
     return stamped[0] if len(stamped) == 1 else None
+
+
+def stamp_columns(table: pd.DataFrame) -> list[str]:
+    """Name the columns of dates or durations."""
+    kinds = [dtype.kind for dtype in table.dtypes.tolist()]
+    return [name for name, kind in zip(names_of(table), kinds, strict=True) if kind in "mM"]
 
 
 def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
@@ -84,7 +93,17 @@ def seconds_of(clock: pd.Index) -> Floats:
     origin = ticks[missing.argmin()] if len(ticks) else 0
     seconds: Floats = (ticks - origin) / _ticks_per_second(clock)
     seconds[missing] = np.nan
+    if isinstance(clock, pd.TimedeltaIndex) and clock.max() < pd.Timedelta(days=1):
+        seconds[~missing] = _past_midnight(seconds[~missing])
     return seconds
+
+
+def _past_midnight(seconds: Floats) -> Floats:
+    """Let times of day run on, where they leap most of a day against their direction."""
+    steps = np.diff(seconds, prepend=seconds[:1])
+    direction = np.sign(np.sign(steps).sum())
+    unwrapped: Floats = seconds + direction * DAY * np.cumsum(steps * direction < -0.75 * DAY)
+    return unwrapped
 
 
 def timeline(table: pd.DataFrame, time: str | None, signals: Floats, found: Findings) -> Timeline:

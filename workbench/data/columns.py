@@ -17,8 +17,12 @@ def names_of(table: pd.DataFrame) -> list[str]:
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:
-    """Give the one column called `name`."""
+    """Give the one column called `name`, or else the one that is but for spaces around it."""
+    labels = table.columns
+    if labels.nlevels == 1 and labels.is_unique and name in labels:
+        return table[name]
     names = names_of(table)
+    name = spelling(name, names)
     places = [place for place, other in enumerate(names) if other == name]
     if not places:
         raise unknown_column(name, names)
@@ -27,7 +31,14 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
             f"Columns {places[0] + 1} and {places[1] + 1} are both called {name!r}; "
             "rename or drop one."
         )
-    return table[table.columns[places[0]]]
+    return table.iloc[:, places[0]]
+
+
+def spelling(name: str, names: list[str]) -> str:
+    """Give `name` as `names` has it, since spaces around a heading cannot be seen."""
+    if name in names:
+        return name
+    return next((other for other in names if other.strip() == name.strip()), name)
 
 
 def unknown_column(name: str, names: list[str]) -> ValueError:

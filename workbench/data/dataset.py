@@ -15,10 +15,10 @@ from workbench import limits
 from workbench.arrays import Floats, Ints
 from workbench.data import roles
 from workbench.data.aligned import Aligned, Tables, align, experiments
-from workbench.data.clock import clock_of
 from workbench.data.columns import (
     listed,
     names_of,
+    spelling,
 )
 from workbench.data.packing import pack, unpack
 from workbench.data.resampling import Period, resampled
@@ -66,14 +66,18 @@ class Dataset:
             raise ValueError(
                 f"Name the column to model with output=: {listed(names_of(frames[0]))}."
             )
-        self.output, self.dynamic = str(output), bool(dynamic)
-        self.time = roles.clock_name(frames, time)
+        names, self.dynamic = names_of(frames[0]), bool(dynamic)
+        chosen = [inputs] if isinstance(inputs, str | int) else [] if inputs is None else inputs
+        self.inputs = tuple(spelling(str(name), names) for name in chosen)
+        self.output = spelling(str(output), names)
+        self.time = roles.clock_name(frames, time, self._names, dynamic=self.dynamic)
+        notes = [note for frame in frames for note in frame.attrs.get("notes", [])]
         if inputs is None:
-            if dynamic and clock_of(frames[0], self.time) is None:
-                self.time = roles.elapsed_time(frames[0], self.output)
-            inputs = roles.numeric_columns(frames[0], without={self.output, self.time})
-        lone = isinstance(inputs, str) or not isinstance(inputs, Iterable)
-        self.inputs = (str(inputs),) if lone else tuple(map(str, inputs))
+            taken = {self.output, self.time}
+            found, left_out = roles.default_inputs(
+                frames[0], taken, dynamic=self.dynamic, resampling=bool(resample)
+            )
+            self.inputs, notes = tuple(found), notes + left_out
         self._check_roles()
         self.units = roles.units_of(frames, [*self._names, *filter(None, [self.time])], units or {})
         self._status = {name: roles.checked_column(frames, name) for name in self._names}
@@ -82,7 +86,8 @@ class Dataset:
             frames = [resampled(f, resample, output=self.output, time=self.time) for f in frames]
             tables = frames[0] if isinstance(tables, pd.DataFrame) and not frames[1:] else frames
         aligned = align(tables, self.inputs, self.output, dynamic=dynamic, time=self.time)
-        self.aligned = replace(aligned, index=aligned.index.copy(deep=True))
+        notes = [*dict.fromkeys(notes), *aligned.notes]
+        self.aligned = replace(aligned, index=aligned.index.copy(deep=True), notes=tuple(notes))
         self._times = roles.clock_cells(frames, self.time, aligned.rows)
         self._check_rows()
 
@@ -131,6 +136,13 @@ class Dataset:
         for name, signal in zip(self.inputs, self.signals, strict=False):
             if signal.min() == signal.max():
                 notes.append(f"The input {name!r} is constant, so its effect cannot be learnt.")
+        codes = dict(zip(self._names, map(roles.suspect_code, self.signals), strict=True))
+        for code in sorted(set(filter(None, codes.values()))):
+            notes.append(
+                f"{code:g} recurs far from the other values of "
+                f"{listed((name for name in codes if codes[name] == code), most=5)}. "
+                f"If it marks a missing value, read the file with missing={code:g}."
+            )
         if self._measured.size < len(self):
             notes.append(
                 f"The output is measured on {self._measured.size:,} of {len(self):,} rows, "

@@ -2,59 +2,107 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
-from workbench.arrays import Ints
+from workbench.arrays import Floats, Ints
 from workbench.data.aligned import naming_experiment
-from workbench.data.clock import clock_column
+from workbench.data.clock import clock_column, clock_of, seconds_of, stamp_columns
 from workbench.data.columns import (
     column,
+    listed,
     names_of,
     numbers,
     refuse_infinities,
+    spelling,
     status_text,
     unknown_column,
 )
 
-_TIME_NAME = (
-    r"(?i:(?:elapsed[ _]?)?time(?:stamp)?|seconds|zeit)(?:[ _]*[(\[ _].*)?|t(?: *[(\[].*|_s)?"
-)
+_TIME_NAME = r"(?i:(elapsed[ _]?)?time(stamp)?|seconds|zeit)([ _(\[].*)?|t( *[(\[].*|_s)?"
+_COUNTER_NAME = r"(?i)unnamed: 0|column1|index|row|sample|id|no\.?|k|#"
 
 
-def clock_name(frames: list[pd.DataFrame], time: str | None) -> str | None:
-    """Give the name of the clock column, which every table must have if the user named it."""
-    if time is None:
-        return clock_column(frames[0], None)
-    for frame in frames:
-        if frame.index.name != time:
-            column(frame, str(time))
-    return str(time)
+def clock_name(
+    frames: list[pd.DataFrame], time: str | None, taken: Collection[str], *, dynamic: bool
+) -> str | None:
+    """Name the clock column: the user's, the one of stamps, or one called time that counts evenly.
+
+    The columns in `taken` have another role.
+    """
+    table = frames[0]
+    if time is not None:
+        time = spelling(str(time), names_of(table))
+        for number, frame in enumerate(frames):
+            with naming_experiment(number, len(frames)):
+                if frame.index.name != time:
+                    column(frame, time)
+        return time
+    if not dynamic or clock_of(table, None) is not None:
+        return clock_column(table, None)
+    if stamped := stamp_columns(table):
+        steps = [np.diff(seconds_of(pd.Index(column(table, name)))) for name in stamped]
+        if not all(np.array_equal(steps[0], other, equal_nan=True) for other in steps):
+            raise ValueError(
+                f"Several columns hold times: {listed(stamped)}. Name the clock with time=."
+            )
+        return stamped[0]
+    called_time = (name for name in names_of(table) if re.fullmatch(_TIME_NAME, name.strip()))
+    return next((name for name in called_time if name not in taken and _ticks(table, name)), None)
 
 
-def elapsed_time(table: pd.DataFrame, output: str) -> str | None:
-    """Find a column that is called time and counts evenly, as that is no input to a plant."""
+def _ticks(table: pd.DataFrame, name: str) -> bool:
+    """Tell whether a column moves on in mostly even steps."""
+    try:
+        clock = clock_of(table, name)
+    except ValueError:
+        return False
+    steps = np.diff(seconds_of(clock)) if clock is not None else np.empty(0)
+    steps = steps[np.isfinite(steps)]
+    usual = np.median(steps) if len(steps) else 0
+    return bool(usual and np.mean(np.abs(steps / usual - 1) < 0.5) > 0.8)
+
+
+def default_inputs(
+    table: pd.DataFrame, taken: Collection[str | None], *, dynamic: bool, resampling: bool
+) -> tuple[list[str], list[str]]:
+    """Name the numeric columns that can drive a model, with notes on those that cannot."""
+    counts, text, counters = {}, [], []
     for name in names_of(table):
-        if name != output and re.fullmatch(_TIME_NAME, name):
-            steps = np.diff(numbers(column(table, name)))
-            steps = steps[np.isfinite(steps)]
-            usual = np.median(steps) if len(steps) else 0
-            if usual and np.mean(np.abs(steps / usual - 1) < 0.5) > 0.8:
-                return name
-    return None
-
-
-def numeric_columns(table: pd.DataFrame, without: set[str | None]) -> list[str]:
-    """Name the columns that hold numbers, leaving out those in `without`."""
-    return [
-        name
-        for name in names_of(table)
-        if name not in without
-        and (cells := column(table, name)).dtype.kind not in "mM"
-        and 2 * np.count_nonzero(~np.isnan(numbers(cells))) > cells.count()
+        if name in taken or (cells := column(table, name)).dtype.kind in "mM":
+            continue
+        values = numbers(cells)
+        count = np.count_nonzero(~np.isnan(values))
+        if 2 * count <= cells.count():
+            text.append(name)
+        elif re.fullmatch(_COUNTER_NAME, name) and (np.diff(values) == 1).all():
+            counters.append(name)
+        else:
+            counts[name] = count
+    if counters and not counts and not dynamic:
+        return counters, []
+    # One sparse column, such as a second lab value, would leave hardly a row usable.
+    needed = 0 if resampling else max(counts.values(), default=0) / 2
+    sparse = [name for name, count in counts.items() if count < needed]
+    causes = {"not numeric": text, "row numbers": counters, "mostly missing": sparse}
+    notes = [
+        f"Not taken as inputs ({why}): {listed(names)}." for why, names in causes.items() if names
     ]
+    return [name for name in counts if name not in sparse], notes
+
+
+def suspect_code(signal: Floats) -> float | None:
+    """Find a value such as -9999 that recurs far from all others, as a code for missing does."""
+    low, high = np.nanmin(signal), np.nanmax(signal)
+    for code in [low] * bool(low < 0) + [high] * (f"{high:.0f}".strip("9") == ""):
+        rest = signal[(signal != code) & ~np.isnan(signal)]
+        if code % 1 == 0 and (signal == code).sum() > 2 and len(np.unique(rest[:1000])) > 10:
+            sign_apart = code < -90 and rest.min() >= 0
+            if sign_apart or np.abs(rest - code).min() > 2 * np.ptp(rest):
+                return float(code)
+    return None
 
 
 def checked_column(frames: list[pd.DataFrame], name: str) -> dict[str, int]:
@@ -78,7 +126,7 @@ def units_of(
     frames: list[pd.DataFrame], names: list[str], given: Mapping[str, str]
 ) -> dict[str, str]:
     """Gather the units of the named columns, from the user and else from the tables."""
-    units = {str(name): str(unit) for name, unit in given.items()}
+    units = {spelling(str(name), names): str(unit) for name, unit in given.items()}
     for name in units.keys() - set(names_of(frames[0])):
         raise unknown_column(name, names_of(frames[0]))
     for name in names:

@@ -1,9 +1,128 @@
 """Dates and times written as text."""
 
+import re
+
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench.arrays import Floats
+
+DAY = 86_400.0
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-/. ]+{_MONTH}[-/, ]+\d{{2,4}}"
+    rf"|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{2,4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
+)
+_TIME = r"(?:\d+:\d\d(?::\d\d)?|\d\d?\.\d\d\.\d\d)(?:[.,]\d+)?(?:\s?[ap]m)?"
+_ZONE = r"\s?(?:z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|[a-z]{1,3}t)"
+STAMP = rf"(?i:(?:{_DATE})(?:[t_, ]+{_TIME}(?:{_ZONE})?)?|{_TIME})"
+
+_PLAIN_ORDERS = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"]
+_DAY_FIRST = ["%d %m %Y", "%d %m %y"]
+_MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
+_RARE_ORDER = "%y %m %d"
 
 
 def parse_stamps(text: pd.Series, name: str, dayfirst: bool | None = None) -> pd.Series | None:
-    """Give text as time stamps, or None if it holds something else."""
-    stamps = pd.to_datetime(text, format="ISO8601", errors="coerce")
-    return stamps if stamps.notna().any() else None
+    """Give text as dates, or as durations if it has only times; None if it is something else.
+
+    Stamps with an offset come back in UTC. A cell that is no stamp is missing.
+    """
+    filled = text.dropna()
+    sample = filled.iloc[:: len(filled) // 200 + 1].str.strip()
+    stamped = sample[sample.str.fullmatch(STAMP)]
+    if 2 * len(stamped) <= len(sample):
+        return None
+    if _are_times(stamped, name):
+        codes, times = pd.factorize(text, use_na_sentinel=False)
+        return pd.Series(_durations(np.array([_seconds(t) for t in times])[codes]), text.index)
+    try:
+        return pd.Series(pa.array(text).cast(pa.timestamp("us")).to_pandas().array, text.index)
+    except pa.ArrowInvalid:
+        return _spelt_stamps(text, name, dayfirst)
+
+
+def _are_times(sample: pd.Series, name: str) -> bool:
+    """Tell times of day from dates, which 10.05.20 alone does not."""
+    if not sample.str.fullmatch(f"(?i:{_TIME})").all():
+        return False
+    dates = pd.to_datetime(sample, format="%d.%m.%y", errors="coerce")
+    return bool(dates.isna().any() or re.search("(?i)time|zeit", name))
+
+
+def _spelt_stamps(text: pd.Series, name: str, dayfirst: bool | None) -> pd.Series | None:
+    # Dates and times of day recur, so each distinct one is read once.
+    parts = pc.extract_regex(pa.array(text.str.strip()), rf"(?i)^(?P<date>{_DATE})(?P<time>.*)")
+    (days, dates), (moments, times) = (
+        pd.factorize(pc.struct_field(parts, part).to_pandas(), use_na_sentinel=False)
+        for part in ["date", "time"]
+    )
+    seconds = np.array([_seconds(time) for time in times])
+    midnights = _midnights(pd.Series(dates), name, dayfirst, several_a_day=len(times) > 2)
+    if midnights is None:
+        return None
+    stamps = pd.Series(midnights.to_numpy()[days] + _durations(seconds)[moments], text.index)
+    zoned = pd.Series(times).str.contains(r"(?i)(?:\dz|utc|[-+]\d\d(?::?\d\d)?)$").any()
+    return stamps.dt.tz_localize("UTC") if zoned else stamps
+
+
+def _midnights(
+    dates: pd.Series, name: str, dayfirst: bool | None, *, several_a_day: bool
+) -> pd.Series | None:
+    """Read distinct dates in the one order of day, month and year that suits them all."""
+    words = dates.str.replace(r"[-/., ]+", " ", regex=True)
+    words = words.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
+    orders = _PLAIN_ORDERS + _DAY_FIRST * (dayfirst is not False) + _MONTH_FIRST * (not dayfirst)
+    orders += [_RARE_ORDER] * (dayfirst is None)
+    readings = {order: pd.to_datetime(words, format=order, errors="coerce") for order in orders}
+    best = max(readings.values(), key=pd.Series.count)
+    if not best.count() and dayfirst is None:
+        return None
+    if best.count() < dates.count():
+        raise ValueError(
+            f"Column {name!r} holds {dates[best.isna()].dropna().iloc[0]!r}, which is no date in "
+            "the order of day and month that "
+            f"{'the others have' if dayfirst is None else f'dayfirst={dayfirst} asks for'}."
+        )
+    readings = {order: days for order, days in readings.items() if days.count() == best.count()}
+    if several_a_day and best.count() > 1:
+        # A log that runs past midnight goes on the next day, not in the next month or year.
+        for days in readings.values():
+            if (days.sort_values().diff().dropna() <= pd.Timedelta(days=1)).all():
+                return days
+    rivals = [days for order, days in readings.items() if order != _RARE_ORDER]
+    differing = dates[(rivals[-1] != best) & best.notna()] if rivals else dates[:0]
+    # Nobody writes the month first with dots.
+    if len(differing) and "." not in differing.iloc[0]:
+        raise ValueError(
+            f"The dates in column {name!r}, such as {differing.iloc[0]!r}, could have the day "
+            "or the month first. Say which with read_table's dayfirst=True or dayfirst=False."
+        )
+    return best
+
+
+_CLOCK_FACE = re.compile(
+    r"(?i)[t_, ]*(?:(\d+)[:.](\d\d)(?:[:.](\d\d))?([.,]\d+)?\s?([ap]m)?)?"
+    r"\s?[a-z]{0,4}(?:([-+])(\d\d):?(\d\d)?)?\s*"
+)
+
+
+def _seconds(time: object) -> float:
+    """Give a time of day, less any offset, in seconds; nothing at all is midnight."""
+    face = _CLOCK_FACE.fullmatch(time) if isinstance(time, str) else None
+    if face is None or (time and face[1] is None):
+        return np.nan
+    hour, minute, second, fraction, half, sign, zone_hour, zone_minute = face.groups("")
+    if fraction and not second:  # 12:34.5 is minutes and seconds.
+        hour, minute, second = "", hour, minute
+    hours = int(hour or 0) % 12 + 12 * (half.lower() == "pm") if half else int(hour or 0)
+    offset = int(f"{sign}1") * (3600 * int(zone_hour or 0) + 60 * int(zone_minute or 0))
+    seconds = float(f"0{second}{fraction.replace(',', '.')}")
+    return 3600 * hours + 60 * int(minute or 0) + seconds - offset
+
+
+def _durations(seconds: Floats) -> pd.TimedeltaIndex:
+    return pd.TimedeltaIndex(np.round(seconds * 1e6).astype("timedelta64[us]"))

@@ -1,0 +1,107 @@
+"""Numbers as people write them: either decimal mark, grouped digits, words for missing."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench.arrays import Floats
+from workbench.data.columns import NUMBER
+from workbench.data.stamps import STAMP
+
+_OTHER = {".": ",", ",": "."}
+_NUMERAL = {
+    mark: re.compile(
+        rf"(?i)[-+]?(?:(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[ed][-+]?[0-9]+)?"
+        rf"|[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+(?:[{mark}][0-9]*)?)"
+    )
+    for mark, other in _OTHER.items()
+}
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_STAMP = re.compile(STAMP)
+
+
+@lru_cache(maxsize=2**14)
+def readings(cell: str) -> dict[str, float]:
+    """Give what a cell is worth under each decimal mark that it can be read with."""
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").strip(" \t\0%")
+    if cell.lower() in _TRUTHS:
+        return dict.fromkeys(_OTHER, _TRUTHS[cell.lower()])
+    if cell.endswith("-") or (cell.startswith("(") and cell.endswith(")")):
+        cell = "-" + cell.strip("()").removesuffix("-")
+    return {
+        mark: float(
+            re.sub(f"[{_OTHER[mark]} '’]", "", cell).replace(mark, ".").lower().replace("d", "e")
+        )
+        for mark, numeral in _NUMERAL.items()
+        if numeral.fullmatch(cell)
+    }
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether a cell holds a number, a date or a time."""
+    return bool(readings(cell) or _STAMP.fullmatch(cell))
+
+
+def decimal_marks(samples: dict[str, list[str]], given: str | None, either: bool) -> dict[str, str]:
+    """Settle each column's decimal mark, which decides what 1,234 and 1.234 are worth.
+
+    A column's other cells decide, or else the other columns. Failing that, a point is decimal;
+    so is a comma if `either`, as between semicolons.
+    """
+    if given:
+        return dict.fromkeys(samples, given)
+    shown = {name: _shown_mark(cells) for name, cells in samples.items()}
+    common = set(shown.values()) - {None}
+    fallback = common.pop() if len(common) == 1 else None
+    return {
+        name: shown[name] or fallback or _presumed_mark(name, cells, either)
+        for name, cells in samples.items()
+    }
+
+
+def to_numbers(text: pd.Series, mark: str) -> tuple[Floats, dict[str, int]]:
+    """Read a column, and count each word that stood in place of a number."""
+    cells = pa.array(text)
+    if mark == ",":
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    try:
+        # A failing cast is slow, so it gets a few cells to fail on first.
+        cells[:100].cast(pa.float64())
+        return np.array(cells.cast(pa.float64())), {}
+    except pa.ArrowInvalid:
+        plain = pc.match_substring_regex(cells, f"^(?:{NUMBER})$").fill_null(True)
+    values = np.array(pc.if_else(plain, cells, None).cast(pa.float64()))
+    odd = ~np.array(plain)
+    codes, spellings = pd.factorize(text[odd])
+    worth = np.array([_worth(cell, mark) for cell in spellings.tolist()])
+    values[odd] = worth[codes]
+    words = np.isnan(worth)
+    return values, dict(zip(spellings[words], np.bincount(codes)[words].tolist(), strict=True))
+
+
+def _worth(cell: str, mark: str) -> float:
+    options = readings(cell)
+    return options.get(mark, options.get(_OTHER[mark], np.nan))
+
+
+def _shown_mark(cells: list[str]) -> str | None:
+    marks = [next(iter(options)) for cell in cells if len(options := readings(cell)) == 1]
+    return max(".,", key=marks.count) if marks else None
+
+
+def _presumed_mark(name: str, cells: list[str], either: bool) -> str:
+    unsure = [cell for cell in cells if len(set(readings(cell).values())) > 1]
+    mark = "," if any("," in cell for cell in unsure) else "."
+    # Whoever writes 950 beside 1.200 is not padding a fraction with zeros.
+    grouped = any(cell.endswith("0") for cell in unsure) and any(map(str.isdigit, cells))
+    if grouped if either else mark == ",":
+        raise ValueError(
+            f"In column {name!r}, the {mark!r} of {unsure[0]!r} could mark decimals or "
+            "thousands. Say which is the decimal mark with decimal=',' or decimal='.'."
+        )
+    return mark
