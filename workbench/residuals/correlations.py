@@ -100,9 +100,8 @@ class Correlator:
         self._scored_slots = self._slots[self.rows]
         self._length = len(scored) + len(bounds) * (lags + 1) + LAGS_A_PASS
         levels = standardise(inputs)
-        squares = standardise(np.where(np.isnan(inputs), np.nan, levels**2))
-        self.powers = np.stack([levels, squares])
-        self._spaced_powers = self._spaced(self.powers)
+        self.powers = np.stack([levels, standardise(levels**2)])
+        self.spaced_powers = self.space(self.powers)
 
     def __call__(self, residuals: Floats) -> Correlations:
         """Correlate residuals, one a row. If a scored one is not finite, every result is inf."""
@@ -126,38 +125,33 @@ class Correlator:
         `weights` stands in for the residuals in the two input tests that are linear in them.
         """
         found, work = self._zeros(len(draws)), np.zeros((5, self._length))
-        billings_voon(draws, weights, self._scored_slots, self._spaced_powers, work, found)
+        billings_voon(draws, weights, self._scored_slots, self.spaced_powers, work, found)
         return found
 
-    def sums(self, leads: Floats, lagged: Floats) -> Floats:
-        """Σ leads[i, k] lagged[i, k-τ] within experiments, as [i, τ].
-
-        Each signal covers all rows or the scored ones. A lone signal pairs with each of the others.
-        """
-        sums = np.zeros((*np.broadcast_shapes(len(leads), len(lagged)), self.lags + 1))
-        lagged_sums(self._spaced(leads), self._spaced(lagged), sums)
-        return sums
-
-    def _zeros(self, draws: int) -> Floats:
-        return np.zeros((draws, len(BILLINGS_VOON), self.powers.shape[1] or 1, self.lags + 1))
-
-    def _spaced(self, signals: Floats) -> Floats:
+    def space(self, signals: Floats) -> Floats:
+        """Set zeros between the experiments of signals that cover all rows or the scored ones."""
         spaced = np.zeros((*signals.shape[:-1], self._length))
         whole = signals.shape[-1] == len(self._slots)
         spaced[..., self._slots if whole else self._scored_slots] = signals
         return spaced
 
+    def sums(self, leads: Floats, lagged: Floats) -> Floats:
+        """Σ leads[i, k] lagged[i, k-τ] as [i, τ], for spaced signals. A lone one pairs with all."""
+        sums = np.zeros((*np.broadcast_shapes(len(leads), len(lagged)), self.lags + 1))
+        lagged_sums(leads, lagged, sums)
+        return sums
+
+    def _zeros(self, draws: int) -> Floats:
+        return np.zeros((draws, len(BILLINGS_VOON), self.powers.shape[1] or 1, self.lags + 1))
+
 
 def standardise(signals: Floats) -> Floats:
-    """Each row at mean 0 and deviation 1. Missing values and constant rows become 0."""
-    known = ~np.isnan(signals)
-    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    filled = np.where(known, signals, 0.0)
-    filled /= np.abs(filled).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
-    centred = (filled - filled.sum(axis=1, keepdims=True) / count) * known
-    spread = np.sqrt((centred**2).sum(axis=1, keepdims=True) / count)
-    standard: Floats = centred / np.where(spread > ROUND_OFF, spread, np.inf)
-    return standard
+    """Each row at mean 0 and deviation 1. A row that is constant to round-off becomes 0."""
+    centred = signals / np.abs(signals).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+    centred -= centred.mean(axis=1, keepdims=True)
+    spread = np.sqrt(np.vecdot(centred, centred) / signals.shape[1])[:, None]
+    centred /= np.where(spread > ROUND_OFF, spread, np.inf)
+    return centred
 
 
 def _peaks(sizes: Floats) -> Flags:

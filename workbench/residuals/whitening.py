@@ -1,0 +1,67 @@
+"""Take the colour out of a signal with a fitted autoregression."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from scipy.sparse import dia_array
+
+_HIGHEST_ORDER = 20
+_SAMPLES_A_COEFFICIENT = 10
+_LEAST_VARIANCE = 1e-10  # of a signal's own; a smooth signal would be whitened down to round-off
+
+
+@dataclass(frozen=True, eq=False)
+class Whitener:
+    """An autoregressive filter as a banded matrix: `matrix @ signal` is white."""
+
+    order: int
+    matrix: "dia_array[np.float64]"
+    aic: float
+
+
+def fit_whitener(signal: Floats, experiment: Ints) -> Whitener:
+    """Fit Burg's autoregression, with its order chosen by AIC, to a signal of mean zero.
+
+    `experiment` numbers each sample's experiment, in rising order. The first samples of each are
+    predicted from the shorter past that they have, and scaled to the same variance as the rest.
+    """
+    from scipy.sparse import dia_array
+
+    history = np.arange(len(signal)) - np.searchsorted(experiment, experiment)
+    reflections, saving = _reflections(signal, history)
+    order = len(reflections)
+    filters = np.zeros((order + 1, order + 1))
+    filters[0, 0] = 1.0
+    for m, reflection in enumerate(reflections, start=1):
+        shorter = filters[m - 1, : m + 1]
+        filters[m, : m + 1] = (shorter - reflection * shorter[::-1]) / np.sqrt(1 - reflection**2)
+    taps = filters[np.minimum(history, order)]
+    diagonals = np.array([np.roll(taps[:, lag], -lag) for lag in range(order + 1)])
+    shape = (len(signal), len(signal))
+    aic = len(signal) * np.log(signal.var() + np.finfo(float).tiny) + saving
+    return Whitener(order, dia_array((diagonals, -np.arange(order + 1)), shape=shape), aic)
+
+
+def _reflections(signal: Floats, history: Ints) -> tuple[list[float], float]:
+    """The partial autocorrelations up to the order that AIC prefers, and its change by them."""
+    forward = backward = signal
+    reflections: list[float] = []
+    criteria, variance = [0.0], 1.0
+    for order in range(1, _HIGHEST_ORDER + 1):
+        usable = history[order:] >= order
+        forward, backward = forward[1:] * usable, backward[:-1] * usable
+        energy, count = forward @ forward + backward @ backward, np.count_nonzero(usable)
+        if count < _SAMPLES_A_COEFFICIENT * order or energy == 0 or variance < _LEAST_VARIANCE:
+            break
+        limit = 1 - _LEAST_VARIANCE
+        reflection = float(np.clip(2 * (forward @ backward) / energy, -limit, limit))
+        forward, backward = forward - reflection * backward, backward - reflection * forward
+        reflections.append(reflection)
+        variance *= 1 - reflection**2
+        criteria.append(criteria[-1] + count * np.log(1 - reflection**2) + 2)
+    return reflections[: np.argmin(criteria)], min(criteria)
