@@ -10,12 +10,12 @@ import pandas as pd
 from workbench.arrays import Floats
 
 TRAYS = 48  # numbered from the top
-FEED_TRAY = 36
+FEED_TRAY = 29
 MEASURED_TRAYS = (12, 27, 42)
-VOLATILITY = 1.5
-FEED_FRACTION = (0.31, 0.47)
-REFLUX_RATIO = (4.7, 9.7)
-DRAW = (0.55, 0.98)  # distillate flow over the feed's flow of the light component
+VOLATILITY = 1.6
+FEED_FRACTION = (0.45, 0.65)
+REFLUX_RATIO = (3.0, 4.4)
+DRAW = (0.68, 1.0)  # distillate flow over the feed's flow of the light component
 
 _BISECTIONS = 56
 

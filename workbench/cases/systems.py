@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from workbench.arrays import Floats
 from workbench.cases.steps import random_steps
 
 _SETTLING = 200
@@ -17,14 +18,18 @@ def static_records(rows: int, rng: np.random.Generator) -> pd.DataFrame:
 def narendra_records(
     rows: int, rng: np.random.Generator, *, lag: int, holds: tuple[int, int]
 ) -> pd.DataFrame:
-    """The response, from rest, of Narendra and Parthasarathy's system to steps in [0, 5].
+    """The Narendra system under random steps in [0, 5]."""
+    return narendra_response(random_steps(rows, (0, 5), holds, rng), lag)
+
+
+def narendra_response(u: Floats, lag: int = 1) -> pd.DataFrame:
+    """The response to `u`, from rest, of Narendra and Parthasarathy's system.
 
     y[k] = y[k-1] y[k-2] (2.5 + y[k-1]) / (1 + y[k-1]² + y[k-2]²) + u[k-lag]
     """
-    u = random_steps(rows, (0, 5), holds, rng)
     # Inputs near 0 have a second stable state near 0. Starting high keeps to the upper one.
     y = [5.0, 5.0]
-    for k in range(-_SETTLING, rows):
+    for k in range(-_SETTLING, len(u)):
         feedback = y[-1] * y[-2] * (2.5 + y[-1]) / (1 + y[-1] ** 2 + y[-2] ** 2)
         y.append(feedback + u[max(k - lag, 0)])
-    return pd.DataFrame({"u": u, "y": y[-rows:]})
+    return pd.DataFrame({"u": u, "y": y[2 + _SETTLING :]})
