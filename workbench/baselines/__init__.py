@@ -1,0 +1,1 @@
+"""Models from other methods, to compare evolved equations with."""
