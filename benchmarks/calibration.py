@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [--trials 2000] [--only false-alarms|layouts|detection|speed]
 
-All data is simulated.
+The layouts and detection take a quarter of the trials. All data is simulated.
 """
 
 import argparse
@@ -133,7 +133,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--only", choices=["false-alarms", "layouts", "detection", "speed"])
     arguments = parser.parse_args()
-    trials = arguments.trials
+    trials, fewer = arguments.trials, arguments.trials // 4
     tables: dict[str, Callable[[], dict[str, pd.Series]]] = {
         "false-alarms": lambda: {
             f"{n} noise, {i} input": false_alarms(experiment, noise, signal, trials=trials)
@@ -142,15 +142,15 @@ def main() -> None:
         },
         "layouts": lambda: {
             **{
-                f"{n} noise, {name}": false_alarms(layout, noise, trials=trials)
+                f"{n} noise, {name}": false_alarms(layout, noise, trials=fewer)
                 for n, noise in NOISES.items()
                 for name, layout in LAYOUTS.items()
             },
-            "heavy tails": false_alarms(experiment, heavy_tailed, stepped, trials=trials),
-            "steady state": false_alarms(steady_state, white, trials=trials),
+            "heavy tails": false_alarms(experiment, heavy_tailed, stepped, trials=fewer),
+            "steady state": false_alarms(steady_state, white, trials=fewer),
         },
         "detection": lambda: {
-            f"{n} noise, power {power}": detection(power, noise, trials)
+            f"{n} noise, power {power}": detection(power, noise, fewer)
             for n, noise in NOISES.items()
             for power in (1, 2)
         },

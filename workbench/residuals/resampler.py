@@ -47,7 +47,8 @@ class Resampler:
         classes = np.floor(2 * np.log2(waits))
         self._strata = [np.flatnonzero(classes == wait) for wait in np.unique(classes)]
         # An input's past explains some of its future, so only its surprises can show feedback.
-        surprises = [fit_whitener(u, experiment).matrix @ u for u in correlator.powers[0]]
+        every = np.arange(len(experiment))
+        surprises = [fit_whitener(u, experiment, every).matrix @ u for u in correlator.powers[0]]
         self._surprises = correlator.space(standardise(np.reshape(surprises, record.inputs.shape)))
 
     def raw(self) -> dict[Key, Floats]:
@@ -90,14 +91,14 @@ class Resampler:
         Otherwise a large trace of a step or a sine would pass for the noise's own colour.
         """
         correlator, rows = self._correlator, self._correlator.rows
-        plain = fit_whitener(self._centred, experiment[rows])
+        plain = fit_whitener(self._centred, experiment, rows)
         if not correlator.powers.any():
             return plain
         sizes = np.abs(correlator.billings_voon(*[self._centred[None]] * 2)[0, [1, 3]])
         power, source, lag = np.unravel_index(sizes.argmax(), sizes.shape)
         earlier = np.maximum(rows - lag, np.searchsorted(experiment, experiment[rows]))
         term = standardise(correlator.powers[power, source, earlier][None])[0]
-        rest = fit_whitener(self._centred - term * np.mean(term * self._centred), experiment[rows])
+        rest = fit_whitener(self._centred - term * np.mean(term * self._centred), experiment, rows)
         return rest if rest.aic < plain.aic - _DECISIVE_AIC else plain
 
     def _input_tests(

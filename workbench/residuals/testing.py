@@ -1,12 +1,14 @@
 """The correlation tests, from a model and its data or from bare residuals."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from workbench import limits
-from workbench.data import Dataset
+from workbench.data import Dataset, Tables
+from workbench.data.aligned import experiments
+from workbench.data.columns import names_of
+from workbench.model import Model, whole_number
 from workbench.residuals.correlations import EXCESS_LAGS, Correlator
 from workbench.residuals.curves import measure
 from workbench.residuals.record import Record, from_dataset, from_tables
@@ -43,11 +45,11 @@ def correlation_tests(
     """
     if kind not in (None, *_HORIZONS):
         raise ValueError(f"kind must be 'free run' or 'one step', not {kind!r}.")
-    if lags is not None and not (isinstance(lags, Integral) and 0 <= lags <= limits.LAG):
-        raise ValueError(f"lags must be a whole number from 0 to {limits.LAG:,}, not {lags!r}.")
-    if output is not None and (hasattr(residuals, "residuals") or isinstance(input_table, Dataset)):
+    if lags is not None:
+        lags = whole_number("lags", lags, 0, limits.LAG)
+    if output is not None and (isinstance(residuals, Model) or isinstance(input_table, Dataset)):
         raise ValueError("A model or a Dataset already names its output; omit output=.")
-    if hasattr(residuals, "residuals") and hasattr(residuals, "origin"):
+    if isinstance(residuals, Model):
         return _test_model(residuals, input_table, lags, kind or "free run", warmup)
     if warmup is not None:
         raise ValueError("warmup= needs a model. To skip rows, set their residuals to NaN.")
@@ -58,20 +60,29 @@ def correlation_tests(
 
 
 def _test_model(
-    model: Any, data: Any, lags: int | None, kind: str, warmup: int | None
+    model: Model, data: Tables | Dataset, lags: int | None, kind: str, warmup: int | None
 ) -> CorrelationTests:
-    if not isinstance(data, Dataset):
-        data = Dataset(data, model.inputs, model.output, dynamic=model.dynamic)
-    origin, optimised = model.origin, False
+    data = data if isinstance(data, Dataset) else _dataset(model, data)
+    if data.output != model.output:
+        raise ValueError(
+            f"The model gives {model.output!r}, but the data's output is {data.output!r}."
+        )
+    origin = model.origin
     if lags is None:
         lags = max(_DEFAULT_LAGS, model.max_lag, origin.max_lag if origin else 0)
-    if origin and origin.trained_on(data):
-        warmup = origin.warmup if warmup is None else warmup
-        optimised = any(
-            name.startswith(("correlation", "acf", "ccf")) for name in origin.objectives
-        )
+    ranked = origin.objectives if origin and origin.trained_on(data) else ()
+    optimised = any(name.partition("_")[0] in ("correlation", "acf", "ccf") for name in ranked)
     record = from_dataset(model.residuals(data, warmup, _HORIZONS[kind]), data)
     return _test(record, lags * data.dynamic, kind, optimised=optimised)
+
+
+def _dataset(model: Model, tables: Tables) -> Dataset:
+    """The model's inputs, and those that its search left out: they may be what is missing."""
+    origin, present = model.origin, names_of(experiments(tables)[0])
+    offered = [name for name in (origin.ranges if origin else ()) if name in present]
+    inputs = [name for name in dict.fromkeys([*offered, *model.inputs]) if name != model.output]
+    time = origin.time if origin and origin.time in present else None
+    return Dataset(tables, inputs, model.output, dynamic=model.dynamic, time=time)
 
 
 def _test(
@@ -80,7 +91,7 @@ def _test(
     scored, size = record.scored, record.output_size
     objective = Correlator(record.inputs, record.bounds, scored, EXCESS_LAGS if lags else 0, size)
     excess = objective(record.residuals).excess
-    lags = min(int(lags), int(np.diff(record.bounds).max()) - 1)
+    lags = min(lags, int(np.diff(record.bounds).max()) - 1)
     curves, order = measure(record, lags)
     samples = int(scored.sum())
     return CorrelationTests(

@@ -179,9 +179,10 @@ class CorrelationTests:
         return tests if every else f"{tests} of {', '.join(inputs)}"
 
     def _heading(self) -> str:
+        if not self.lags:
+            return f"Correlation tests of {self.samples:,} steady-state residuals"
         kind = self.kind.replace(" ", "-") if self.kind else "given"
-        span = f"lags 0 to {self.lags}" if self.lags else "steady state"
-        return f"Correlation tests of {self.samples:,} {kind} residuals, {span}"
+        return f"Correlation tests of {self.samples:,} {kind} residuals, lags 0 to {self.lags}"
 
     def _verdicts(self) -> list[tuple[str, str]]:
         passed = {True: "yes, no trace of the inputs", False: "no, the inputs leave a trace"}

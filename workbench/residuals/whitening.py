@@ -8,8 +8,9 @@ import numpy as np
 from workbench.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from scipy.sparse import dia_array
+    from scipy.sparse import csr_array, dia_array
 
+_TINY = np.finfo(float).tiny
 _HIGHEST_ORDER = 20
 _SAMPLES_A_COEFFICIENT = 10
 _LEAST_VARIANCE = 1e-10  # of a signal's own; a smooth signal would be whitened down to round-off
@@ -20,15 +21,42 @@ class Whitener:
     """An autoregressive filter as a banded matrix: `matrix @ signal` is white."""
 
     order: int
-    matrix: "dia_array[np.float64]"
+    matrix: "dia_array[np.float64] | csr_array[np.float64]"
     aic: float
 
 
-def fit_whitener(signal: Floats, experiment: Ints) -> Whitener:
-    """Fit Burg's autoregression, with its order chosen by AIC, to a signal of mean zero.
+def fit_whitener(signal: Floats, experiment: Ints, rows: Ints) -> Whitener:
+    """Fit a whitener to a signal of mean zero that is known on some rows, in rising order.
 
-    `experiment` numbers each sample's experiment, in rising order. The first samples of each are
-    predicted from the shorter past that they have, and scaled to the same variance as the rest.
+    `experiment` numbers every row's experiment. An autoregression assumes even waits between
+    samples, so where they are uneven a first stage removes what decays with the wait.
+    """
+    from scipy.sparse import diags_array
+
+    experiment = experiment[rows]
+    waits = np.where(np.diff(experiment) == 0, np.diff(rows), np.inf)
+    if len(np.unique(waits[np.isfinite(waits)])) <= 1:
+        return _autoregression(signal, experiment)
+
+    def misfit(memory: float) -> float:
+        kept = np.exp(-waits / memory)
+        surprises = (signal[1:] - kept * signal[:-1]) ** 2 / (1 - kept**2)
+        return float(len(waits) * np.log(surprises.mean() + _TINY) + np.log(1 - kept**2).sum())
+
+    kept = np.exp(-waits / min(waits.min() * np.geomspace(0.05, 500, 30), key=misfit))
+    gain = 1 / np.sqrt(1 - kept**2)
+    decay = diags_array([np.append(1.0, gain), -kept * gain], offsets=[0, -1])
+    rest = _autoregression(decay @ signal, experiment)
+    return Whitener(
+        rest.order + 1, (rest.matrix @ decay).tocsr(), rest.aic - 2 * np.log(gain).sum()
+    )
+
+
+def _autoregression(signal: Floats, experiment: Ints) -> Whitener:
+    """Burg's autoregression, with its order chosen by AIC.
+
+    The first samples of an experiment are predicted from the shorter past that they have, and
+    scaled to the same variance as the rest.
     """
     from scipy.sparse import dia_array
 
@@ -43,7 +71,7 @@ def fit_whitener(signal: Floats, experiment: Ints) -> Whitener:
     taps = filters[np.minimum(history, order)]
     diagonals = np.array([np.roll(taps[:, lag], -lag) for lag in range(order + 1)])
     shape = (len(signal), len(signal))
-    aic = len(signal) * np.log(signal.var() + np.finfo(float).tiny) + saving
+    aic = len(signal) * np.log(signal.var() + _TINY) + saving
     return Whitener(order, dia_array((diagonals, -np.arange(order + 1)), shape=shape), aic)
 
 

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from benchmarks.calibration import coloured
+from workbench.residuals.whitening import fit_whitener
+
+
+def test_the_filter_of_an_autoregression_is_recovered():
+    signal = coloured(np.random.default_rng(0), 20_000)
+    matrix = fit_whitener(signal, np.zeros(20_000, int), np.arange(20_000)).matrix.tocsr()
+    expected = np.array([-0.9, 1]) / np.sqrt(1 - 0.9**2)
+    assert matrix[[100], 99:101].toarray()[0] == pytest.approx(expected, rel=0.03)
+
+
+def test_no_sample_is_predicted_from_another_experiment():
+    signal, experiment = coloured(np.random.default_rng(0), 600), np.arange(600) // 30
+    rows, columns = fit_whitener(signal, experiment, np.arange(600)).matrix.nonzero()
+    assert (rows != columns).any()
+    assert (experiment[rows] == experiment[columns]).all()
+
+
+def test_unevenly_spaced_samples_come_out_equally_large_after_any_wait():
+    rng = np.random.default_rng(0)
+    rows = np.flatnonzero(rng.random(50_000) < 0.2)
+    signal = coloured(rng, 50_000)[rows]
+    white = (fit_whitener(signal, np.zeros(50_000, int), rows).matrix @ signal)[1:]
+    waits = np.diff(rows)
+    assert white[waits == 1].std() == pytest.approx(white[waits > 9].std(), rel=0.1)
