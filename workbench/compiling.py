@@ -1,13 +1,17 @@
 """How functions become machine code: the Numba settings that every kernel shares."""
 
+import sys
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
+
+from workbench.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,6 +55,23 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_EXACT)(function))
 
 
+def _view(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = context.make_array(array)(context, builder, values[0])
+        part = context.make_array(array)(context, builder)
+        data, width = builder.gep(whole.data, [values[1]]), context.get_constant(numba.intp, 8)
+        context.populate_array(
+            part, data=data, shape=[values[2]], strides=[width], itemsize=width, meminfo=None
+        )
+        return part._getvalue()
+
+    return array(array, numba.int64, numba.int64), emit
+
+
+view = cast(Callable[[Floats, int, int], Floats], intrinsic(_view))
+"""Inside kernels, `array[start : start + count]` without the checks and the reference count."""
+
+
 def switch(cases: Sequence[Callable[..., Any]]) -> Callable[[Any, tuple[Any, ...]], Any]:
     """Compile `cases[index](*arguments)` as one jump, for use inside kernels.
 
@@ -79,3 +100,42 @@ def switch(cases: Sequence[Callable[..., Any]]) -> Callable[[Any, tuple[Any, ...
         return calls[0].return_type(index, arguments), emit
 
     return cast(Callable[[Any, tuple[Any, ...]], Any], intrinsic(define))
+
+
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    """Adds up the time that Numba spends compiling kernels or loading them."""
+
+    def __init__(self) -> None:
+        self.depth, self.since, self.spent = 0, 0.0, 0.0
+
+    def on_start(self, _: Any) -> None:
+        self.since = self.since if self.depth else time.perf_counter()
+        self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self.spent += 0.0 if self.depth > 1 else time.perf_counter() - self.since
+        self.depth -= 1
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains, once, the wait for a kernel that is not in the cache."""
+
+    done = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.done and started.data["dispatcher"].__module__.startswith("workbench."):
+            self.done = True
+            print("Compiling, on first use only: up to half a minute...", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_STOPWATCH = _Stopwatch()
+event.register("numba:compiler_lock", _STOPWATCH)
+event.register("numba:compile", _Announcer())
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while kernels compile."""
+    return (_STOPWATCH.since if _STOPWATCH.depth else time.perf_counter()) - _STOPWATCH.spent

@@ -1,0 +1,1 @@
+"""Expressions as immutable trees, and their reading, writing and simplifying."""

@@ -1,0 +1,1 @@
+"""The one compiled interpreter, its exact derivatives, and least squares on them."""
