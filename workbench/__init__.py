@@ -1,1 +1,33 @@
 """Evolve short equations that simulate a plant."""
+
+from workbench.data import Dataset
+from workbench.fitting.linear import linear_model
+from workbench.fitting.tuning import refit
+from workbench.loading import load
+from workbench.methods import METHODS, method
+from workbench.model import DivergenceError, Model
+from workbench.objectives import OBJECTIVES, Objective
+from workbench.population import Population
+from workbench.preferences import Goal, rank
+from workbench.reading import read_table
+from workbench.residuals import correlation_tests
+from workbench.search import Search
+
+__all__ = [
+    "METHODS",
+    "OBJECTIVES",
+    "Dataset",
+    "DivergenceError",
+    "Goal",
+    "Model",
+    "Objective",
+    "Population",
+    "Search",
+    "correlation_tests",
+    "linear_model",
+    "load",
+    "method",
+    "rank",
+    "read_table",
+    "refit",
+]

@@ -1,0 +1,76 @@
+"""What the data alone says of its lags and time scales."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from workbench.arrays import Floats, Ints
+
+USUAL_LAG = 30
+_ORDER = 4  # of the autoregressions that whiten the signals
+_MOST_ROWS = 20_000
+
+
+def interpolated(measured: Floats, bounds: Ints) -> Floats:
+    """`measured` with straight lines across the missing samples of each segment."""
+    filled = measured.copy()
+    if np.isnan(measured).any():
+        for start, stop in pairwise(bounds):
+            known = np.flatnonzero(~np.isnan(measured[start:stop]))
+            if len(known):
+                filled[start:stop] = np.interp(range(stop - start), known, measured[start + known])
+    return np.nan_to_num(filled, nan=float(np.nanmean(measured)))
+
+
+def _innovations(signal: Floats, usable: Floats) -> Floats:
+    """What `signal`'s own past does not predict, at unit length."""
+    signal = signal - signal.mean()
+    past = np.array([np.roll(signal, lag) * usable for lag in range(1, _ORDER + 1)])
+    rest: Floats = signal * usable - np.linalg.lstsq(past @ past.T, past @ signal)[0] @ past
+    return rest / (np.linalg.norm(rest) or 1.0)
+
+
+def _correlation(later: Floats, earlier: Floats, lags: int) -> Floats:
+    length = 1 << (len(later) + lags).bit_length()
+    product = np.fft.rfft(later, length) * np.fft.rfft(earlier, length).conj()
+    return np.fft.irfft(product, length)[: lags + 1]
+
+
+def lag_evidence(signals: Floats, bounds: Ints, lags: int) -> Floats:
+    """For each input and each lag up to `lags`, how strongly the output answers it.
+
+    The figure is a prewhitened cross-correlation in standard errors, of the input or of its
+    square, whichever is larger.
+    """
+    *inputs, output = signals[:, :_MOST_ROWS]
+    output = interpolated(signals[-1], bounds)[:_MOST_ROWS]
+    usable = np.ones(len(output))
+    for start in bounds[bounds < len(output)]:
+        usable[start : start + _ORDER] = 0.0
+    answer, evidence = _innovations(output, usable), np.zeros((len(inputs), lags + 1))
+    for row, signal in zip(evidence, inputs, strict=True):
+        for form in (signal, (signal - signal.mean()) ** 2):
+            found = np.abs(_correlation(answer, _innovations(form, usable), lags))
+            np.maximum(row, found * np.sqrt(usable.sum()), out=row)
+    return evidence
+
+
+def suggested_max_lag(signals: Floats, bounds: Ints) -> int:
+    """30 samples; fewer if segments are short, and more if an input clearly acts later."""
+    lengths = np.sort(np.diff(bounds))
+    typical = int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+    lag = max(1, min(USUAL_LAG, typical // 6))
+    reach = min(typical // 3, 1000)
+    if reach > lag:
+        for row in lag_evidence(signals, bounds, reach):
+            peak = int(np.argmax(row >= 0.85 * row.max()))  # a periodic input repeats its peak
+            if row[peak] > 6.0 and (peak <= lag or row[peak] > 1.5 * row[: lag + 1].max()):
+                lag = max(lag, min(peak + 5, reach))
+    return lag
+
+
+def memory(output: Floats) -> int:
+    """The samples over which `output` stays correlated with itself."""
+    centred = output - output.mean()
+    correlation = _correlation(centred, centred, len(output) // 4)
+    return int(np.argmax(np.append(correlation, 0.0) < correlation[0] / np.e))

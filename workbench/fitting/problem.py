@@ -1,0 +1,123 @@
+"""One data set, made ready for the fitting of many equations."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from workbench import limits, simulation
+from workbench.arrays import Floats
+from workbench.caching import cached
+from workbench.data import Dataset
+from workbench.expression.nodes import Node
+from workbench.fitting import lags
+from workbench.kernels.program import Program, Records, assemble
+from workbench.model import Model, Origin, whole_number
+
+_SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
+
+
+class Problem:
+    """The data, the lags that models may use, and the rows on which all of them are compared.
+
+    The first `warmup` rows of each segment are not scored, so that no scored row reads an input
+    from before its segment's start. Without `feedthrough`, `u[k]` may not act on `y[k]`.
+    """
+
+    def __init__(self, data: Dataset, max_lag: int | None = None, feedthrough: bool = True) -> None:
+        if not isinstance(data, Dataset):
+            raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
+        self.data, self.feedthrough = data, bool(feedthrough)
+        self.first_lag = int(data.dynamic and not feedthrough)
+        if max_lag is not None:
+            max_lag = whole_number("max_lag", max_lag, int(data.dynamic), limits.LAG)
+        if not data.dynamic:
+            max_lag = 0
+        self.max_lag = (
+            lags.suggested_max_lag(data.signals, data.bounds) if max_lag is None else max_lag
+        )
+        self.warmup = self.max_lag
+        self.columns = {name: row for row, name in enumerate(data.inputs)}
+        self.records = self._warmed(data.signals, data.bounds)
+        self.scored = ~np.isnan(self.records.measured)
+        self.scored[simulation.warm_rows(self.records)] = False
+        self.count = int(self.scored.sum())
+        if self.count < 5 or not np.ptp(self.records.measured[self.scored]):
+            raise ValueError(
+                f"Too few rows: after a warm-up of {self.warmup} in each segment, {self.count} "
+                "outputs are left to score, and they must vary. Lower max_lag, or give more data."
+            )
+        scored = self.records.measured[self.scored]
+        self.variance = float(scored.var())
+        self.round_off = (1e-11 * float(np.abs(scored).max())) ** 2  # no lower variance is real
+        self.origin = Origin.of(data, self.warmup, self.max_lag)
+
+    def _warmed(self, signals: Floats, bounds: np.ndarray) -> Records:
+        records = simulation.warmed(signals, bounds, self.warmup, wait=self.data.dynamic)
+        fallback = float(np.nanmean(signals[-1]))  # for a segment that has nothing to score
+        return records._replace(initial=np.nan_to_num(records.initial, nan=fallback))
+
+    def assemble(self, terms: Iterable[Node]) -> Program:
+        """The program of a sum of terms, for this problem's records."""
+        return assemble(list(terms), self.columns)
+
+    def model(self, terms: Iterable[Node]) -> Model:
+        """The model of this data's output that is the sum of `terms`."""
+        data = self.data
+        return Model(data.output, tuple(terms), data.dynamic, data.period, self.origin)
+
+    def adopt(self, equation: Model | str) -> Model:
+        """A user's equation as a model of this data, or a ValueError that says why it is not."""
+        model = equation if isinstance(equation, Model) else Model.parse(equation)
+        if model.output != self.data.output:
+            raise ValueError(f"The equation is for {model.output!r}, not {self.data.output!r}.")
+        model.align(self.data)
+        return self.model(model.terms)
+
+    @cached
+    def cleaned(self) -> Records:
+        """The records to fit to. Their signals have the output on every row, for one-step fits."""
+        signals, bounds = self.data.signals.copy(), self.data.bounds
+        records = self._warmed(signals, bounds)
+        measured = signals[-1].copy()
+        signals[-1] = lags.interpolated(measured, bounds)
+        return records._replace(measured=measured)
+
+    @cached
+    def sample(self) -> Records:
+        """`cleaned`, or windows of it where it is longer than a search for structure needs."""
+        whole, rows = self.cleaned, len(self.data)
+        wanted = max(_SAMPLE_ROWS, 1000 * rows // self.count, 40 * self.warmup)
+        if self.data.dynamic and rows > wanted:
+            wanted = max(wanted, min(100 * lags.memory(whole.signals[-1]), _MOST_SAMPLE_ROWS))
+        if rows < 1.5 * wanted:
+            return whole
+        if self.data.dynamic:
+            length = wanted // _WINDOWS
+            starts = np.linspace(0, rows - length, _WINDOWS).astype(int)
+            kept = (starts[:, None] + np.arange(length)).ravel()
+            cuts = np.flatnonzero(np.isin(kept, [*starts, *self.data.bounds]))
+        else:
+            kept, cuts = (
+                np.sort(np.random.default_rng(0).permutation(rows)[:wanted]),
+                np.zeros(1, int),
+            )
+        signals = np.ascontiguousarray(whole.signals[:, kept])
+        measured = np.vstack([signals[:-1], whole.measured[kept]])
+        return self._warmed(measured, np.append(cuts, len(kept)))._replace(signals=signals)
+
+    @cached
+    def sample_count(self) -> int:
+        """The number of rows that are scored in `sample`."""
+        measured = ~np.isnan(self.sample.measured)
+        return int(measured.sum() - measured[simulation.warm_rows(self.sample)].sum())
+
+    @cached
+    def evidence(self) -> Floats:
+        """For each input and lag, how strongly the output answers it, in standard errors."""
+        evidence = lags.lag_evidence(self.data.signals, self.data.bounds, self.max_lag)
+        evidence[:, : self.first_lag] = 0.0
+        return evidence
+
+    def column(self, node: Node) -> Floats:
+        """The value of `node` on the rows of the sample, with past outputs as measured."""
+        return simulation.evaluate(self.assemble([node]), self.sample)

@@ -1,0 +1,83 @@
+"""Fits the numbers of an equation to the free-run error."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.arrays import Floats, Ints
+from workbench.data import Dataset
+from workbench.expression.nodes import Node, size
+from workbench.expression.simplifying import split_weight
+from workbench.fitting.problem import Problem
+from workbench.kernels import least_squares
+from workbench.kernels.program import Program, Records, opened, parameters, with_values
+from workbench.model import DivergenceError, Model
+
+
+class Fit(NamedTuple):
+    """A program's tuned `values`, and the sums that they leave.
+
+    `loss` is the sum of the squared errors after whitening, `squares` that before, and `lagged`
+    the sum of each error times the one before it. A run that diverges has an infinite loss.
+    """
+
+    values: Floats
+    loss: float
+    squares: float
+    lagged: float
+
+    @property
+    def correlation(self) -> float:
+        """The errors' autocorrelation at lag one."""
+        return self.lagged / self.squares if 0 < self.squares < math.inf else 0.0
+
+
+def tune(
+    program: Program,
+    records: Records,
+    iterations: int,
+    *,
+    whitening: float = 0.0,
+    tolerance: float = 1e-9,
+    useful: float = math.inf,
+    free: Ints | None = None,
+) -> Fit:
+    """Levenberg-Marquardt from the program's own numbers, on those at `free` or on all."""
+    nodes = parameters(program) if free is None else free
+    return Fit(
+        *least_squares.fit(program, nodes, records, whitening, iterations, tolerance, useful)
+    )
+
+
+def with_one_step_weights(program: Program, terms: Sequence[Node], records: Records) -> Program:
+    """`program` with its terms' weights from one-step least squares, a start that needs none."""
+    starts = np.cumsum([0, *map(size, terms[:-1])])
+    weights = starts[[not split_weight(term)[0].fixed for term in terms]]
+    return program._replace(values=tune(opened(program), records, 3, free=weights).values)
+
+
+def tuned_terms(problem: Problem, terms: Sequence[Node], iterations: int = 100) -> tuple[Node, ...]:
+    """`terms` fitted to all the data, from their own numbers or one-step ones if those do better."""
+    program = problem.assemble(terms)
+    starts = (program, with_one_step_weights(program, terms, problem.sample))
+    best = min((tune(start, problem.sample, iterations) for start in starts), key=lambda f: f.loss)
+    if problem.sample is not problem.cleaned:
+        best = tune(program._replace(values=best.values), problem.cleaned, 5, tolerance=1e-5)
+    if not math.isfinite(best.loss):
+        raise DivergenceError("The equation diverges on this data. Try other starting numbers.")
+    return with_values(terms, best.values)
+
+
+def refit(equation: Model | str, data: Dataset, warmup: int | None = None) -> Model:
+    """The same equation with its numbers fitted to the free-run error on `data`.
+
+    The numbers that it holds are the starting guess. `warmup` rows of each segment are not
+    scored: by default as many as in the model's search, or else its largest lag.
+    """
+    model = equation if isinstance(equation, Model) else Model.parse(equation)
+    if warmup is None:
+        warmup = max(model.origin.warmup if model.origin else 1, model.max_lag, 1)
+    problem = Problem(data, warmup)
+    return problem.model(tuned_terms(problem, problem.adopt(model).terms))

@@ -1,0 +1,159 @@
+"""Sets of scored models, and the aims by which they are compared."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self, overload
+
+import numpy as np
+import pandas as pd
+
+from workbench.arrays import Flags, Floats, Ints
+from workbench.caching import cached
+from workbench.expression.nodes import Node
+from workbench.model import Model
+from workbench.objectives import Objective
+from workbench.preferences import Goal, check_goals, ranks
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A model with what its method needs to breed from it.
+
+    `genes` are the trees that the method stores, where they differ from the model's terms, and
+    `traits` any figures that it keeps. `flops` estimates the operations that fitting took.
+    One that `diverged` may stay in a population, but is never archived.
+    """
+
+    model: Model
+    genes: tuple[Node, ...] = ()
+    traits: Mapping[str, float] = field(default_factory=dict)
+    flops: float = 0.0
+    diverged: bool = False
+
+
+@dataclass(frozen=True)
+class Aims:
+    """The objectives that are `ranked`, those only `monitored`, and the goals in force."""
+
+    ranked: tuple[Objective, ...]
+    monitored: tuple[Objective, ...] = ()
+    goals: tuple[Goal, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.ranked:
+            raise ValueError("A search needs at least one ranked objective.")
+        if twice := [name for name in self.names if self.names.count(name) > 1]:
+            raise ValueError(f"The objective {twice[0]!r} is listed twice.")
+        check_goals(self.goals, self.ranked_names)
+
+    @property
+    def objectives(self) -> tuple[Objective, ...]:
+        """The ranked objectives, then the monitored ones."""
+        return self.ranked + self.monitored
+
+    @cached
+    def names(self) -> list[str]:
+        """The names of `objectives`."""
+        return [objective.name for objective in self.objectives]
+
+    @property
+    def ranked_names(self) -> list[str]:
+        """The names of the ranked objectives."""
+        return self.names[: len(self.ranked)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Population(Sequence[Model]):
+    """A sequence of models. `scores` has a row for each, and a column for each objective."""
+
+    candidates: tuple[Candidate, ...]
+    scores: Floats
+    aims: Aims
+
+    @classmethod
+    def of(cls, scored: Iterable[tuple[Candidate, Sequence[float]]], aims: Aims) -> Self:
+        """The population of (candidate, scores) pairs."""
+        pairs = list(scored)
+        scores = np.array([row for _, row in pairs], float).reshape(len(pairs), len(aims.names))
+        return cls(tuple(candidate for candidate, _ in pairs), scores, aims)
+
+    @property
+    def ranked_scores(self) -> Floats:
+        """The columns of `scores` that are ranked."""
+        return self.scores[:, : len(self.aims.ranked)]
+
+    @cached
+    def ranks(self) -> Ints:
+        """For each model, how many of the others are preferable under the goals."""
+        return ranks(self.ranked_scores, self.aims.ranked_names, self.aims.goals)
+
+    @cached
+    def preferable(self) -> Self:
+        """The models of rank 0, from the lowest first objective to the highest."""
+        best = np.flatnonzero(self.ranks == 0)
+        return self.take(best[np.lexsort(self.scores[best].T[::-1])])
+
+    def column(self, objective: str) -> Floats:
+        """Every model's score on one objective."""
+        return self.scores[:, self.aims.names.index(objective)]
+
+    def meets(self, goal: Goal) -> Flags:
+        """Which models meet `goal`."""
+        return self.column(goal.objective) <= goal.value
+
+    def within_goals(self, counts: Callable[[Candidate], bool] = lambda _: True) -> Self:
+        """The models that meet the goals which can be met, taken from the highest priority down.
+
+        A goal can be met if a model that `counts` meets it, and all those kept before it.
+        """
+        models = self
+        for goal in sorted(self.aims.goals, key=lambda goal: -goal.priority):
+            meeting = models.take(np.flatnonzero(models.meets(goal)))
+            models = meeting if any(map(counts, meeting.candidates)) else models
+        return models
+
+    def take(self, rows: Iterable[int]) -> Self:
+        """The population of the models at `rows`."""
+        rows = list(rows)
+        chosen = tuple(self.candidates[row] for row in rows)
+        return replace(self, candidates=chosen, scores=self.scores[rows])
+
+    def joined(self, other: Self) -> Self:
+        """These models, then those of `other` that are not among them."""
+        present = set(self.candidates)
+        new = other.take(i for i, each in enumerate(other.candidates) if each not in present)
+        scores = np.vstack([self.scores, new.scores])
+        return replace(self, candidates=self.candidates + new.candidates, scores=scores)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each model, a column for each objective, and the equation at full precision."""
+        frame = pd.DataFrame(self.scores, columns=self.aims.names, copy=True)
+        return frame.assign(equation=pd.array([model.equation() for model in self], dtype="str"))
+
+    @overload
+    def __getitem__(self, index: int) -> Model: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Model | Self:
+        if isinstance(index, slice):
+            return self.take(range(len(self))[index])
+        return self.candidates[index].model
+
+    def __iter__(self) -> Iterator[Model]:
+        return (candidate.model for candidate in self.candidates)
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def _readable(self) -> pd.DataFrame:
+        frame = pd.DataFrame(self.scores, columns=self.aims.names)
+        return frame.assign(equation=[model.equation(digits=4) for model in self])
+
+    def __repr__(self) -> str:
+        shown = self._readable()
+        return shown.to_string(float_format="{:.4g}".format, max_rows=60, max_colwidth=80)
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", 200):
+            table = self._readable().to_html(float_format="{:.4g}".format, max_rows=60, border=0)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'

@@ -1,0 +1,150 @@
+"""Goals and priorities, and the ranks and fitness that follow from them.
+
+This is Fonseca and Fleming's scheme (Hinchliffe 2001, sections 6.2.2 and 6.2.3). All objectives
+are minimised. Raising every value to its goal turns their rule into a simple one: go down the
+priority levels until two models differ, and there apply Pareto dominance.
+"""
+
+import math
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from workbench.arrays import Floats, Ints
+from workbench.compiling import kernel
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The wish that `objective` be at most `value`. A higher `priority` matters more.
+
+    Level 1 is the lowest. A goal of infinity is always met.
+    """
+
+    objective: str
+    value: float
+    priority: int = 1
+
+    def __post_init__(self) -> None:
+        name = getattr(self.objective, "name", self.objective)
+        if not isinstance(name, str):
+            raise ValueError(f"A goal starts with an objective or its name, not {name!r}.")
+        if not isinstance(self.value, numbers.Real) or math.isnan(self.value):
+            raise ValueError(f"The goal for {name!r} must be a number, not {self.value!r}.")
+        if not isinstance(self.priority, numbers.Integral) or self.priority < 1:
+            raise ValueError(
+                f"The priority for {name!r} must be a whole number from 1, not {self.priority!r}."
+            )
+        object.__setattr__(self, "objective", name)
+        object.__setattr__(self, "value", float(self.value))
+        object.__setattr__(self, "priority", int(self.priority))
+
+    def __str__(self) -> str:
+        return f"{self.objective} ≤ {self.value:g}"
+
+
+def check_goals(goals: Iterable[Goal] | Goal | None, ranked: Sequence[str]) -> tuple[Goal, ...]:
+    """`goals` as a tuple, or a ValueError if they do not fit the `ranked` objectives."""
+    listed = tuple(goals) if isinstance(goals, Iterable) else () if goals is None else (goals,)
+    places = set()
+    for goal in listed:
+        if not isinstance(goal, Goal):
+            raise ValueError(f"Goals are a list such as [Goal('size', 30)]; {goal!r} is not one.")
+        if goal.objective not in ranked:
+            raise ValueError(
+                f"There is a goal for {goal.objective!r}, which is not among the ranked "
+                f"objectives: {', '.join(ranked)}."
+            )
+        if (goal.objective, goal.priority) in places:
+            raise ValueError(f"{goal.objective!r} has two goals at priority {goal.priority}.")
+        places.add((goal.objective, goal.priority))
+    return listed
+
+
+@kernel
+def _count_preferable(columns: Floats, ends: Ints) -> Ints:
+    """For each model, how many beat it. `columns` has a row a criterion; `ends` close the levels."""
+    count = columns.shape[1]
+    result = np.zeros(count, np.int64)
+    signs, tied = np.empty(count, np.uint8), np.empty(count, np.uint8)
+    for b in range(count):
+        row = 0
+        for a in range(count):
+            tied[a], signs[a] = 1, 0
+        for end in ends:
+            while row < end:
+                values, own = columns[row], columns[row, b]
+                for a in range(count):
+                    signs[a] |= (1 if values[a] < own else 0) | (2 if values[a] > own else 0)
+                row += 1
+            wins = 0
+            for a in range(count):
+                wins += tied[a] & (signs[a] == 1)
+                tied[a] &= signs[a] == 0
+            result[b] += wins
+    return result
+
+
+def ranks(scores: Floats, names: Sequence[str], goals: Sequence[Goal]) -> Ints:
+    """For each row of `scores`, how many rows are preferable to it. NaN is worst."""
+    columns = dict(zip(names, np.where(np.isnan(scores), np.inf, scores).T, strict=True))
+    levels = []
+    for priority in sorted({goal.priority for goal in goals}, reverse=True):
+        floors = {goal.objective: goal.value for goal in goals if goal.priority == priority}
+        if priority == 1:
+            floors = dict.fromkeys(names, -np.inf) | floors
+        levels.append([np.maximum(columns[name], floor) for name, floor in floors.items()])
+    levels.append(list(columns.values()))
+    ends = np.cumsum([len(level) for level in levels])
+    return _count_preferable(np.array([row for level in levels for row in level], float), ends)
+
+
+def rank(table: pd.DataFrame, goals: Iterable[Goal] = ()) -> "pd.Series[int]":
+    """The rank of each row of `table`, whose numeric columns are objectives; 0 is best.
+
+    A rank counts the rows that are preferable. With no goals, that is Pareto ranking.
+    """
+    numeric = table.select_dtypes(["number", "bool"])
+    names = [str(name) for name in numeric.columns]
+    if not names or len(set(names)) < len(names):
+        raise ValueError("The table needs a numeric column for each objective, with its own name.")
+    scores = numeric.to_numpy(float, na_value=np.nan)
+    return pd.Series(ranks(scores, names, check_goals(goals, names)), table.index, name="rank")
+
+
+def rank_fitness(rank_of: Ints) -> Floats:
+    """Fitness that falls from N to 1 along the sorted ranks, averaged within each rank."""
+    _, group, counts = np.unique(rank_of, return_inverse=True, return_counts=True)
+    fitness: Floats = (len(rank_of) - np.cumsum(counts) + (counts + 1) / 2)[group]
+    return fitness
+
+
+@cache
+def niche_size(population: int, objectives: int) -> float:
+    """The σ of (1 + σ)ⁿ - 1 = N σⁿ, which is 2/(N - 1) for two objectives and 0 for one."""
+    if objectives < 2 or population < 2:
+        return 0.0
+    powers = [math.comb(objectives, j) for j in range(objectives - 1, 0, -1)]
+    return float(np.roots([1 - population, *powers]).real.max())
+
+
+def shared_fitness(rank_of: Ints, scores: Floats) -> Floats:
+    """`rank_fitness`, moved within each rank from crowded models to lonely ones.
+
+    The kernel is triangular, on the ∞-norm of the scores scaled by that rank's own range.
+    """
+    fitness, sigma = rank_fitness(rank_of), niche_size(*scores.shape)
+    values, counts = np.unique(rank_of, return_counts=True)
+    for value in values[counts > 1] if sigma else ():
+        members = rank_of == value
+        points = np.nan_to_num(scores[members], nan=1e300, posinf=1e300, neginf=-1e300)
+        spread = np.ptp(points, axis=0)
+        points = (points - points.min(axis=0)) / np.where(spread > 0, spread, 1.0)
+        distance = np.abs(points[:, None] - points).max(axis=2)
+        share = 1.0 / np.maximum(1.0 - distance / sigma, 0.0).sum(axis=1)
+        fitness[members] *= share / share.mean()
+    return fitness

@@ -1,0 +1,53 @@
+"""What a run does on the side: it shows a progress bar, and checkpoints itself."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from workbench.compiling import clock
+from workbench.search.state import State
+
+CHECKPOINT_SECONDS = 60.0
+_KEPT_CHECKPOINTS = 10
+
+
+@contextmanager
+def progress_bar(shown: bool) -> Iterator[Callable[[float, State], None]]:
+    """A function that shows the share done and the state, once a run has lasted two seconds."""
+    began, bar = clock(), None
+
+    def show(done: float, state: State) -> None:
+        nonlocal bar
+        if not shown or clock() - began < 2.0 or not len(state.archive):
+            return
+        if bar is None:
+            from tqdm.auto import tqdm  # in a notebook this loads ipywidgets
+
+            bar = tqdm(total=1.0, leave=False, bar_format="{percentage:3.0f}%|{bar}| {desc}")
+        first = state.aims.names[0]
+        best = f"lowest {first} {state.archive.column(first).min():.4g}"
+        bar.set_description_str(f"generation {state.generation}, {best}", refresh=False)
+        bar.update(min(done, 1.0) - bar.n)
+
+    try:
+        yield show
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def private_checkpoint(name: str) -> Path:
+    """A path in a folder that only this user can read, and that keeps the newest few."""
+    folder = user_state_path("mogp-workbench") / "checkpoints"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for old in sorted(folder.glob("*.json"))[: 1 - _KEPT_CHECKPOINTS]:
+        old.unlink(missing_ok=True)
+    return folder / f"{name}.json"
+
+
+def tell(message: str) -> None:
+    """Say something beside the results."""
+    print(message, file=sys.stderr)

@@ -1,0 +1,115 @@
+"""A search's state in types that JSON can hold. Each candidate and each set of aims stands once."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench import objectives
+from workbench.arrays import Floats
+from workbench.expression.nodes import from_json, to_json
+from workbench.fitting.problem import Problem
+from workbench.model import Model
+from workbench.population import Aims, Candidate, Population
+from workbench.preferences import Goal
+from workbench.search.state import Change, Milestone, State
+from workbench.storage import number
+
+_COUNTERS = ("generation", "evaluations", "flops", "seconds")
+
+
+def _rows(scores: Floats) -> list[list[float | str]]:
+    return [[number(value) for value in row] for row in scores.tolist()]
+
+
+def _scores(rows: list[list[float | str]], aims: Aims) -> Floats:
+    return np.array(rows, object).astype(float).reshape(len(rows), len(aims.names))
+
+
+def _aims_to_dict(aims: Aims) -> dict[str, Any]:
+    return {
+        "ranked": [each.to_dict() for each in aims.ranked],
+        "monitored": [each.to_dict() for each in aims.monitored],
+        "goals": [[goal.objective, number(goal.value), goal.priority] for goal in aims.goals],
+    }
+
+
+def _aims_from_dict(saved: dict[str, Any]) -> Aims:
+    return Aims(
+        tuple(map(objectives.from_dict, saved["ranked"])),
+        tuple(map(objectives.from_dict, saved["monitored"])),
+        tuple(Goal(name, float(value), priority) for name, value, priority in saved["goals"]),
+    )
+
+
+def _candidate_to_dict(candidate: Candidate) -> dict[str, Any]:
+    origin = candidate.model.origin
+    return {
+        "terms": [to_json(term) for term in candidate.model.terms],
+        "ranked": origin.objectives if origin else (),
+        "genes": [to_json(gene) for gene in candidate.genes],
+        "traits": {name: number(value) for name, value in candidate.traits.items()},
+        "flops": candidate.flops,
+        "diverged": candidate.diverged,
+    }
+
+
+def _model(terms: list[Any], problem: Problem) -> Model:
+    model = problem.model(map(from_json, terms)).checked()
+    if unknown := set(model.inputs) - set(problem.columns):
+        raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks")
+    return model
+
+
+def _candidate_from_dict(saved: dict[str, Any], problem: Problem) -> Candidate:
+    origin = replace(problem.origin, objectives=tuple(saved["ranked"]))
+    return Candidate(
+        replace(_model(saved["terms"], problem), origin=origin),
+        tuple(map(from_json, saved["genes"])),
+        {name: float(value) for name, value in saved["traits"].items()},
+        saved["flops"],
+        saved["diverged"],
+    )
+
+
+def state_to_dict(state: State) -> dict[str, Any]:
+    """`state` for JSON."""
+    models = state.archive.joined(state.population)
+    places = {candidate: place for place, candidate in enumerate(models.candidates)}
+    every = dict.fromkeys(each.aims for each in (*state.log, *state.timeline))
+    aims = {each: place for place, each in enumerate(every)}
+    return {
+        **{name: getattr(state, name) for name in _COUNTERS},
+        "aims": [_aims_to_dict(each) for each in aims],
+        "log": [
+            [each.generation, aims[each.aims], [list(map(to_json, m.terms)) for m in each.added]]
+            for each in state.log
+        ],
+        "timeline": [
+            [each.generation, each.evaluations, each.seconds, aims[each.aims], _rows(each.scores)]
+            for each in state.timeline
+        ],
+        "candidates": [_candidate_to_dict(candidate) for candidate in models.candidates],
+        "scores": _rows(models.scores),
+        "archive": [places[candidate] for candidate in state.archive.candidates],
+        "population": [places[candidate] for candidate in state.population.candidates],
+    }
+
+
+def state_from_dict(saved: dict[str, Any], problem: Problem) -> State:
+    """The state that `state_to_dict` wrote."""
+    aims = [_aims_from_dict(each) for each in saved["aims"]]
+    log = tuple(
+        Change(generation, aims[place], tuple(_model(terms, problem) for terms in added))
+        for generation, place, added in saved["log"]
+    )
+    timeline = tuple(
+        Milestone(generation, evaluations, seconds, aims[place], _scores(rows, aims[place]))
+        for generation, evaluations, seconds, place, rows in saved["timeline"]
+    )
+    candidates = [_candidate_from_dict(each, problem) for each in saved["candidates"]]
+    scores = _scores(saved["scores"], log[-1].aims).tolist()
+    models = Population.of(zip(candidates, scores, strict=True), log[-1].aims)
+    population, archive = models.take(saved["population"]), models.take(saved["archive"])
+    counters = {name: saved[name] for name in _COUNTERS}
+    return State(population, archive, log, timeline=timeline, **counters)
