@@ -39,7 +39,7 @@ def stepped(rng: Generator, rows: int) -> Floats:
 
 def binary(rng: Generator, rows: int) -> Floats:
     """A switch that flips on one sample in ten."""
-    return np.cumsum(rng.random(rows) < 0.1) % 2.0
+    return (np.cumsum(rng.random(rows) < 0.1) % 2).astype(np.float64)
 
 
 def heavy_tailed(rng: Generator, rows: int) -> Floats:

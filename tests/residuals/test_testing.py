@@ -84,6 +84,11 @@ def test_a_series_is_matched_by_its_labels(table, noise):
     same(correlation_tests(residuals.dropna()[::-1], table), correlation_tests(residuals, table))
 
 
+def test_plain_lists_give_the_same_as_arrays(table, noise):
+    rows = table.to_numpy()
+    same(correlation_tests(list(noise), rows.tolist()), correlation_tests(noise.to_numpy(), rows))
+
+
 def test_units_and_offsets_change_nothing(table, noise):
     same(correlation_tests(noise * 1e-8, table * 1e3 + 1e6), correlation_tests(noise, table))
 

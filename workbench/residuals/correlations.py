@@ -147,7 +147,8 @@ class Correlator:
 
 def standardise(signals: Floats) -> Floats:
     """Each row at mean 0 and deviation 1. A row that is constant to round-off becomes 0."""
-    centred = signals / np.abs(signals).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+    size = np.abs(signals).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+    centred: Floats = signals / size
     centred -= centred.mean(axis=1, keepdims=True)
     spread = np.sqrt(np.vecdot(centred, centred) / signals.shape[1])[:, None]
     centred /= np.where(spread > ROUND_OFF, spread, np.inf)

@@ -68,12 +68,10 @@ def measure(record: Record, lags: int) -> tuple[list[Curve], int]:
     pairs = _pairs(record, correlator)
     reasons = _reasons(record, correlator, pairs)
     blank = np.full(lags + 1, np.nan)
-    curves = {
-        (test, i): Curve(
-            test, None if i is None else record.names[i], *[blank] * 4, reasons.get((test, i), "")
-        )
-        for test, i in pairs
-    }
+    curves = {}
+    for test, i in pairs:
+        name, reason = None if i is None else record.names[i], reasons.get((test, i), "")
+        curves[test, i] = Curve(test, name, blank, blank, blank, blank, reason)
     testable = [key for key in curves if key not in reasons]
     if not testable:
         return list(curves.values()), 0

@@ -61,7 +61,9 @@ def from_tables(residuals: Any, tables: Any, output: Any, *, dynamic: bool) -> R
     parts = _experiments(residuals)
     if tables is None:
         tables = [pd.DataFrame(index=pd.Series(_flat(part, "residuals")).index) for part in parts]
-    frames = [_frame(table) for table in _experiments(tables, several=len(parts) > 1)]
+    listed = isinstance(tables, list | tuple) and len(tables) > 0
+    several = listed and (parts[0] is not residuals or isinstance(tables[0], pd.DataFrame))
+    frames = [_frame(table) for table in (tables if several else [tables])]
     values = _joined(parts, frames, "residuals")
     if isinstance(output, str):
         output = [column(frame, output) for frame in frames]
@@ -93,12 +95,10 @@ def _columns_holding(values: Floats, table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _experiments(given: Any, *, several: bool = False) -> list[Any]:
-    """A list of arrays or tables holds experiments; a list of numbers is one signal."""
-    if not isinstance(given, list | tuple) or not given:
-        return [given]
-    nested = isinstance(given[0], list | tuple | Mapping) or np.ndim(given[0]) > 0
-    return list(given) if nested or several else [given]
+def _experiments(signal: Any) -> list[Any]:
+    """A list of arrays holds experiments; a list of numbers is one signal."""
+    nested = isinstance(signal, list | tuple) and len(signal) > 0 and np.ndim(signal[0]) > 0
+    return list(signal) if nested else [signal]
 
 
 def _frame(table: Any) -> pd.DataFrame:

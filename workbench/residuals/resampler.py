@@ -65,7 +65,7 @@ class Resampler:
         # With filter A, Σ (Ae)(Au) = Σ (AᵀAe) u: the inputs are filtered too, at no cost per lag.
         adjoint = matrix.T
         powers = correlator.powers[..., correlator.rows].reshape(-1, count)
-        gains = np.reshape([np.std(matrix @ power) for power in powers], (2, -1, 1))
+        gains = np.asarray(matrix @ powers.T).std(axis=0).reshape(2, -1, 1)
         gains[gains < 1e-6] = 1.0
 
         draws = min(max(_SAMPLES_IN_ALL_DRAWS // count, _FEWEST_DRAWS), _MOST_DRAWS)
