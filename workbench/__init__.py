@@ -1,5 +1,6 @@
 """Evolve short equations that simulate a plant."""
 
+from workbench import analysis, objectives
 from workbench.data import Dataset
 from workbench.fitting.linear import linear_model
 from workbench.fitting.tuning import refit
@@ -23,10 +24,12 @@ __all__ = [
     "Objective",
     "Population",
     "Search",
+    "analysis",
     "correlation_tests",
     "linear_model",
     "load",
     "method",
+    "objectives",
     "rank",
     "read_table",
     "refit",

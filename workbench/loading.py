@@ -1,13 +1,73 @@
 """Opens what `Model.save` and `Search.save` wrote."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from workbench import storage
+from workbench.data.columns import listed
 from workbench.model import Model
+from workbench.objectives import Objective, Trial, Wanted, resolve
+from workbench.population import Aims, Population
 from workbench.search import Search
 
 
-def load(path: storage.FilePath) -> Any:
-    """The `Model` or the `Search` in the file at `path`."""
+def load(path: storage.FilePath, objectives: Iterable[Wanted] = ()) -> Any:
+    """The `Model` or the `Search` in the file at `path`.
+
+    A file holds no code. A search with objectives of your own shows its scores without them, and
+    goes on if `objectives` holds their functions, by which its models are then scored again.
+    """
+    supplied = {each.name: each for each in resolve(objectives)}
     with storage.reading(path) as saved:
-        return {"model": Model.from_dict, "search": Search.from_dict}[saved["kind"]](saved)
+        loaded = {"model": Model.from_dict, "search": Search.from_dict}[saved["kind"]](saved)
+    if supplied:
+        if not isinstance(loaded, Search):
+            raise ValueError(f"{path} holds a model, and only a search takes objectives=.")
+        _supply(loaded, supplied)
+    return loaded
+
+
+def _supply(search: Search, supplied: Mapping[str, Objective]) -> None:
+    """Put the functions in their places throughout the search's past, so that it also replays."""
+    state = search.state
+    lacking = {
+        each.name: each
+        for change in state.log
+        for each in change.aims.objectives
+        if each.recipe and each.recipe[0] == "unsupplied"
+    }
+    if unknown := supplied.keys() - lacking.keys():
+        raise ValueError(
+            f"The search has no objective of your own called {listed(sorted(unknown))}; it has "
+            f"{listed(lacking) or 'none'}. To add one, use set_objectives after loading."
+        )
+
+    def working(saved: Objective) -> Objective:
+        if (new := supplied.get(saved.name)) is None:
+            return saved
+        described = (new.label, new.unit) != (new.name, "")
+        return new if described else replace(saved, measure=new.measure, version=new.version)
+
+    def filled(aims: Aims) -> Aims:
+        ranked, monitored = (tuple(map(working, each)) for each in (aims.ranked, aims.monitored))
+        return Aims(ranked, monitored, aims.goals)
+
+    def rescored(models: Population) -> Population:
+        aims, scores = filled(models.aims), models.scores.copy()
+        columns = [i for i, name in enumerate(aims.names) if name in supplied]
+        for row, each in zip(scores, models.candidates, strict=True):
+            trial = Trial(each.model, search.problem, each.genes)
+            with np.errstate(all="ignore"):
+                row[columns] = [aims.objectives[i].score(trial) for i in columns]
+        return Population(models.candidates, scores, aims)
+
+    search.state = replace(
+        state,
+        population=rescored(state.population),
+        archive=rescored(state.archive),
+        log=tuple(replace(each, aims=filled(each.aims)) for each in state.log),
+        timeline=tuple(replace(each, aims=filled(each.aims)) for each in state.timeline),
+    )

@@ -30,7 +30,7 @@ class Goal:
     priority: int = 1
 
     def __post_init__(self) -> None:
-        name = getattr(self.objective, "name", self.objective)
+        name = getattr(self.objective, "name", getattr(self.objective, "__name__", self.objective))
         if not isinstance(name, str):
             raise ValueError(f"A goal starts with an objective or its name, not {name!r}.")
         if not isinstance(self.value, numbers.Real) or math.isnan(self.value):

@@ -1,7 +1,28 @@
 """The figures by which models are ranked. All are minimised."""
 
-from workbench.objectives import accuracy, complexity
-from workbench.objectives.objective import OBJECTIVES, Objective, from_dict, resolve
+from workbench.objectives import accuracy, complexity, correlations, information, physics
+from workbench.objectives.accuracy import k_step
+from workbench.objectives.objective import MAKERS, OBJECTIVES, Objective, from_dict
+from workbench.objectives.own import Wanted, custom, resolve
+from workbench.objectives.physics import bounds, dead_time, gain
 from workbench.objectives.trial import Trial
 
-__all__ = ["OBJECTIVES", "Objective", "Trial", "accuracy", "complexity", "from_dict", "resolve"]
+__all__ = [
+    "MAKERS",
+    "OBJECTIVES",
+    "Objective",
+    "Trial",
+    "Wanted",
+    "accuracy",
+    "bounds",
+    "complexity",
+    "correlations",
+    "custom",
+    "dead_time",
+    "from_dict",
+    "gain",
+    "information",
+    "k_step",
+    "physics",
+    "resolve",
+]

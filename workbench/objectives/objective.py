@@ -1,15 +1,15 @@
-"""What an objective is, and how one is found by its name."""
+"""What an objective is, and how one is declared."""
 
-import difflib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ParamSpec
 
 from workbench.fitting.problem import Problem
 from workbench.objectives.trial import Trial
 
 Measure = Callable[[Trial], float]
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,9 @@ class Objective:
 
     In `unit`, `{output}` stands for the output's unit. `recipe` holds the name of the function in
     `MAKERS` and the arguments that make this objective again, if it is not in `OBJECTIVES`.
-    `check` raises a ValueError for a problem that the objective does not suit.
+    `check` raises a ValueError for a problem that the objective does not suit. One that
+    `follows_error` orders models as the free-run error does, and one that `tests_residuals` is
+    of the correlation family. `version` tells apart a user's functions of the same name.
     """
 
     name: str
@@ -28,6 +30,9 @@ class Objective:
     unit: str = ""
     recipe: tuple[str, Mapping[str, Any]] | None = field(default=None, hash=False, repr=False)
     check: Callable[[Problem], object] = field(default=id, compare=False, repr=False)
+    follows_error: bool = field(default=False, repr=False)
+    tests_residuals: bool = field(default=False, repr=False)
+    version: object = field(default=None, repr=False)
 
     def score(self, trial: Trial) -> float:
         """The figure, or infinity where it is not defined."""
@@ -36,7 +41,8 @@ class Objective:
 
     def axis_label(self, output_unit: str = "") -> str:
         """The label, with the unit where it is known."""
-        unit = self.unit.replace("{output}", output_unit)
+        compound = "{output}²" in self.unit and not output_unit.isalpha()
+        unit = self.unit.replace("{output}", f"({output_unit})" if compound else output_unit)
         known = unit and (output_unit or "{output}" not in self.unit)
         return f"{self.label} ({unit})" if known else self.label
 
@@ -53,15 +59,22 @@ MAKERS: dict[str, Callable[..., Objective]] = {}
 """The functions that make an objective from arguments, by name."""
 
 
-def declare(label: str, unit: str = "") -> Callable[[Measure], Measure]:
-    """Declare a function as the objective of its name. Its docstring's first line is the meaning."""
+def declare(label: str, unit: str = "", **flags: Any) -> Callable[[Measure], Measure]:
+    """Declare a function as the objective of its name, which means what its docstring says."""
 
     def register(measure: Measure) -> Measure:
         meaning = (measure.__doc__ or "").strip().splitlines()[0]
-        OBJECTIVES[measure.__name__] = Objective(measure.__name__, label, meaning, measure, unit)
+        name = measure.__name__
+        OBJECTIVES[name] = Objective(name, label, meaning, measure, unit, **flags)
         return measure
 
     return register
+
+
+def maker(make: Callable[Arguments, Objective]) -> Callable[Arguments, Objective]:
+    """Let a saved search call `make` again, with the arguments in its objective's `recipe`."""
+    MAKERS[make.__name__] = make
+    return make
 
 
 def from_dict(saved: Mapping[str, Any]) -> Objective:
@@ -69,18 +82,3 @@ def from_dict(saved: Mapping[str, Any]) -> Objective:
     if saved["maker"] is None:
         return OBJECTIVES[saved["name"]]
     return MAKERS[saved["maker"]](**saved["arguments"])
-
-
-def resolve(wanted: Iterable[str | Objective] | str | Objective) -> tuple[Objective, ...]:
-    """Objectives from their names, or a ValueError that lists the names there are."""
-    found = []
-    for each in [wanted] if isinstance(wanted, str | Objective) else wanted:
-        if not isinstance(each, Objective) and not (isinstance(each, str) and each in OBJECTIVES):
-            close = difflib.get_close_matches(str(each).lower(), OBJECTIVES, 1)
-            raise ValueError(
-                f"There is no objective {each!r}. "
-                + "".join(f"Did you mean {name!r}? " for name in close)
-                + f"The names are: {', '.join(OBJECTIVES)}."
-            )
-        found.append(each if isinstance(each, Objective) else OBJECTIVES[each])
-    return tuple(found)

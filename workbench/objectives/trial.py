@@ -1,8 +1,13 @@
 """One model on one problem: what objectives are measured from."""
 
+from collections.abc import Callable
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from workbench import simulation
+from workbench.analysis.steady import SteadyStates, operating_range, steady_states
 from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.expression.nodes import Node
@@ -10,6 +15,36 @@ from workbench.fitting.problem import Problem
 from workbench.kernels.interpreter import run
 from workbench.kernels.program import Program
 from workbench.model import Model
+from workbench.residuals.correlations import EXCESS_LAGS, Correlations, Correlator
+
+Value = TypeVar("Value")
+
+
+def _per_problem(compute: Callable[[Problem], Value]) -> Callable[[Problem], Value]:
+    """Keep each problem's value for as long as the problem lives."""
+    values: WeakKeyDictionary[Problem, Value] = WeakKeyDictionary()
+
+    def lookup(problem: Problem) -> Value:
+        if problem not in values:
+            values[problem] = compute(problem)
+        return values[problem]
+
+    return lookup
+
+
+@_per_problem
+def _correlator(problem: Problem) -> Correlator:
+    data = problem.data
+    size = float(np.nanmax(np.abs(data.signals[-1])))
+    return Correlator(
+        data.signals[:-1], data.bounds, problem.scored, EXCESS_LAGS * data.dynamic, size
+    )
+
+
+@_per_problem
+def _operating_range(problem: Problem) -> dict[str, Floats]:
+    data = problem.data
+    return operating_range((*data.inputs, data.output), data.signals)
 
 
 class Trial:
@@ -42,14 +77,40 @@ class Trial:
         value = float(np.einsum("i,i", self.errors, self.errors)) / len(self.errors)
         return value if np.isfinite(value + self.free_run.sum()) else np.inf
 
+    @cached
+    def one_step(self) -> Floats:
+        """The output on every row, as predicted from those measured before it."""
+        return self._ahead(1)
+
+    @cached
+    def variance(self) -> float:
+        """The mean square of the one-step errors."""
+        return float(np.mean(self._scored(self.one_step) ** 2))
+
+    @cached
+    def correlations(self) -> Correlations:
+        """The Billings-Voon correlations of the free-run residuals."""
+        return _correlator(self.problem)(self.problem.records.measured - self.free_run)
+
+    @cached
+    def one_step_correlations(self) -> Correlations:
+        """The Billings-Voon correlations of the one-step residuals."""
+        return _correlator(self.problem)(self.problem.records.measured - self.one_step)
+
+    @cached
+    def steady_states(self) -> SteadyStates:
+        """The model with its inputs held, at points that cover the data's operating range."""
+        return steady_states(self.model, _operating_range(self.problem))
+
     def errors_ahead(self, horizon: int) -> Floats:
         """Measured minus predicted output `horizon` steps ahead, on the scored rows only."""
-        problem = self.problem
+        return self._scored(self.one_step if horizon == 1 else self._ahead(horizon))
+
+    def _ahead(self, horizon: int) -> Floats:
         if not self.model.dynamic:
-            return self.errors
-        return self._scored(
-            simulation.steps_ahead(self.model, problem.columns, problem.records, horizon)
-        )
+            return self.free_run
+        problem = self.problem
+        return simulation.steps_ahead(self.model, problem.columns, problem.records, horizon)
 
     def _scored(self, values: Floats) -> Floats:
         errors: Floats = (self.problem.records.measured - values)[self.problem.scored]

@@ -24,7 +24,7 @@ from workbench.fitting.linear import best_linear
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tuned_terms
 from workbench.model import Model, whole_number
-from workbench.objectives import Objective, Trial, resolve
+from workbench.objectives import Trial, Wanted, resolve
 from workbench.population import Aims, Candidate, Population
 from workbench.preferences import Goal, check_goals
 from workbench.search import progress, saving
@@ -33,7 +33,7 @@ from workbench.search.choice import Chooser, Recommendation
 from workbench.search.state import Change, Milestone, State
 from workbench.search.workers import Batch, available_cores
 
-Objectives = Iterable[str | Objective]
+Objectives = Iterable[Wanted]
 Scored = tuple[Candidate, list[float]]
 
 
