@@ -138,7 +138,7 @@ def _sorted(table: pd.DataFrame, time: str | None, signals: Floats) -> Timeline:
 
 
 def _without_missing_inputs(line: Timeline, labels: pd.Index, found: Findings) -> Timeline:
-    missing = np.isnan(line.signals[:-1]).any(axis=0)
+    missing = np.asarray(np.isnan(line.signals[:-1]).any(axis=0))
     if not missing.any():
         return line
     rows = np.arange(len(missing)) if line.rows is None else line.rows

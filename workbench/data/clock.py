@@ -16,6 +16,7 @@ HOLE = 1.5  # A step of more periods than this is a hole.
 JITTER = 0.35  # A step further than this from a whole number of periods is off the beat.
 TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with other values.
 
+_HOLE_NOTE = "The clock has a hole, so a new segment starts"
 _SECONDS: dict[str, float] = {
     "ms": 1e-3,
     "msec": 1e-3,
@@ -65,12 +66,12 @@ def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
         name, cells = time, table.index.to_series()
     else:
         cells = column(table, name)
-    if cells.dtype.kind in "mM":
-        return pd.Index(cells)
-    if cells.dtype.kind not in "fiu":
+    stamps = cells if cells.dtype.kind in "mM" else None
+    if cells.dtype.kind not in "mMfiu":
         stamps = parse_stamps(cells.astype("str"), name)
-        if stamps is not None:
-            return pd.Index(stamps)
+    if stamps is not None:
+        clock: pd.Index = pd.Index(stamps)
+        return clock
     values = numbers(cells)
     refuse_infinities(values, name, table.index)
     if len(values) and np.isnan(values).all():
@@ -88,7 +89,7 @@ def seconds_of(clock: pd.Index) -> Floats:
     """Give a clock in seconds from an arbitrary origin, with NaN where it is missing."""
     if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex):
         return clock.to_numpy(np.float64)
-    ticks, missing = clock.values.view(np.int64), clock.isna()
+    ticks, missing = _ticks(clock), np.asarray(clock.isna())
     # Subtracting first keeps the nanoseconds that a float of the whole date would lose.
     origin = ticks[missing.argmin()] if len(ticks) else 0
     seconds: Floats = (ticks - origin) / _ticks_per_second(clock)
@@ -113,8 +114,10 @@ def timeline(table: pd.DataFrame, time: str | None, signals: Floats, found: Find
         starts = _skipped_row_numbers(labels)
         found.add("The row numbers skip, so a new segment starts", labels, starts)
         return Timeline(None, signals, starts)
-    if period := _exact_period(clock):
-        return Timeline(None, signals, np.empty(0, np.int64), period)
+    if exact := _exact_beat(clock):
+        period, starts = exact
+        found.add(_HOLE_NOTE, labels, starts)
+        return Timeline(None, signals, starts, period)
 
     seconds = seconds_of(clock)
     found.add("A row has no time and is left out", labels, np.flatnonzero(np.isnan(seconds)))
@@ -131,7 +134,7 @@ def timeline(table: pd.DataFrame, time: str | None, signals: Floats, found: Find
         signals = signals.take(rows, axis=1)
 
     holes, back = steps > HOLE * typical, steps < 0
-    found.add("The clock has a hole, so a new segment starts", labels, rows[1:][holes])
+    found.add(_HOLE_NOTE, labels, rows[1:][holes])
     found.add(
         "The clock steps back, as at a restart or the end of daylight saving, "
         "so a new segment starts",
@@ -146,17 +149,25 @@ def _holds_stamps(index: pd.Index) -> bool:
     return isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex)
 
 
+def _ticks(clock: pd.DatetimeIndex | pd.TimedeltaIndex) -> Ints:
+    return np.asarray(clock.array.view(np.int64))
+
+
 def _ticks_per_second(clock: pd.DatetimeIndex | pd.TimedeltaIndex) -> float:
     return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[clock.unit]
 
 
-def _exact_period(clock: pd.Index) -> float | None:
-    """Give the period of stamps that rise in equal steps, which need no further look."""
-    if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex):
+def _exact_beat(clock: pd.Index) -> tuple[float, Ints] | None:
+    """Give the period and the holes of stamps that otherwise rise in equal steps, as most do."""
+    if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex) or pd.isna(clock[0]):
         return None
-    steps = np.diff(clock.values.view(np.int64))
-    regular = 0 < steps.min() == steps.max() and not clock.hasnans
-    return float(steps[0] / _ticks_per_second(clock)) if regular else None
+    steps = np.diff(_ticks(clock))
+    beat = int(steps[0])
+    odd = np.flatnonzero(steps != beat)
+    exact = beat > 0 and len(odd) <= TOLERATED * len(steps) and (steps[odd] > HOLE * beat).all()
+    if not exact or clock[odd + 1].hasnans:
+        return None
+    return beat / _ticks_per_second(clock), odd + 1
 
 
 def _skipped_row_numbers(labels: pd.Index) -> Ints:
@@ -188,7 +199,8 @@ def _in_order(seconds: Floats, signals: Floats, labels: pd.Index, found: Finding
     if len(back) < 2 * TOLERATED * len(steps):
         # A clock that was set back covers the same times again with other values, and sorting
         # would shuffle two stretches of the plant's history together.
-        close = np.diff(seconds[ordered]) <= _typical(steps) / 2
+        steps = np.diff(seconds[ordered])
+        close = steps < _typical(steps) / 2
         if _conflicts(signals, ordered, close).sum() >= 2 * len(back):
             return rows
     found.add("A row is out of order, and is sorted by time", labels, rows[back])

@@ -48,6 +48,7 @@ class Dataset:
     units: dict[str, str]
     aligned: Aligned
     _times: pd.Index | None  # The column `time` on the usable rows.
+    _missing: dict[str, int]
     _status: dict[str, dict[str, int]]  # How often each word stood in place of a number.
 
     def __init__(
@@ -80,7 +81,9 @@ class Dataset:
             self.inputs, notes = tuple(found), notes + left_out
         self._check_roles()
         self.units = roles.units_of(frames, [*self._names, *filter(None, [self.time])], units or {})
-        self._status = {name: roles.checked_column(frames, name) for name in self._names}
+        self._missing, self._status = {}, {}
+        for name in self._names:
+            self._missing[name], self._status[name] = roles.checked_column(frames, name)
 
         if resample is not None:
             frames = [resampled(f, resample, output=self.output, time=self.time) for f in frames]
@@ -153,7 +156,7 @@ class Dataset:
     def summary(self) -> pd.DataFrame:
         """Give each signal's role, unit and statistics over the usable rows.
 
-        `status text` counts the cells, in the data as given, with a word in place of a number.
+        `missing` and, among those, `status text` count cells in the tables as they were given.
         """
         signals = pd.DataFrame(self.signals.T, columns=list(self._names), copy=False)
         return pd.DataFrame(
@@ -161,7 +164,7 @@ class Dataset:
                 "role": ["input"] * len(self.inputs) + ["output"],
                 "unit": [self.units.get(name, "") for name in self._names],
                 "values": signals.count(),
-                "missing": signals.isna().sum(),
+                "missing": [self._missing[name] for name in self._names],
                 "status text": [sum(self._status[name].values()) for name in self._names],
                 **{name: signals.agg(name) for name in ["mean", "std", "min", "max"]},
             }
@@ -196,6 +199,7 @@ class Dataset:
             "time": self.time,
             "period": self.period,
             "units": dict(self.units),
+            "missing": dict(self._missing),
             "status": copy.deepcopy(self._status),
             "notes": list(aligned.notes),
             "bounds": self.bounds.tolist(),
@@ -211,6 +215,7 @@ class Dataset:
             data.inputs, data.output = tuple(saved["inputs"]), saved["output"]
             data.dynamic, data.time = saved["dynamic"], saved["time"]
             data.units, data._status = dict(saved["units"]), dict(saved["status"])
+            data._missing = dict(saved["missing"])
             usable, bounds = unpack(saved["usable"]), np.array(saved["bounds"], np.int64)
             data._times = pd.Index(usable["time"]) if "time" in usable else None
             data.aligned = Aligned(
@@ -229,7 +234,7 @@ class Dataset:
         return data
 
     def __len__(self) -> int:
-        return self.signals.shape[1]
+        return int(self.signals.shape[1])
 
     def __repr__(self) -> str:
         count = len(self.bounds) - 1

@@ -26,7 +26,7 @@ def resampled(
     if clock is None or clock.isna().all():
         raise ValueError("resample= needs a clock: name the column of times with time=.")
     seconds = seconds_of(clock)
-    order = np.argsort(seconds, kind="stable")[: clock.notna().sum()]
+    order = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
     first, width = clock[order[0]], step.total_seconds()
     if clock.dtype.kind == "f":
         origin = np.floor(first / width + 1e-9) * width
@@ -83,7 +83,7 @@ def _averaged(signal: Floats, places: Floats, count: int, *, hold: bool) -> Floa
     known = ~np.isnan(signal)
     signal, places = signal[known], places[known]
     intervals = places.astype(np.int64)
-    means = pd.Series(signal).groupby(intervals).mean().reindex(range(count)).to_numpy(copy=True)
+    means = np.array(pd.Series(signal).groupby(intervals).mean().reindex(range(count)), np.float64)
     if hold and len(places) > 1:
         waits = np.diff(places)
         usual = np.append(waits <= HOLE * np.quantile(waits, 0.95, method="lower"), False)

@@ -50,10 +50,12 @@ def clock_name(
             )
         return stamped[0]
     called_time = (name for name in names_of(table) if re.fullmatch(_TIME_NAME, name.strip()))
-    return next((name for name in called_time if name not in taken and _ticks(table, name)), None)
+    return next(
+        (name for name in called_time if name not in taken and _counts_evenly(table, name)), None
+    )
 
 
-def _ticks(table: pd.DataFrame, name: str) -> bool:
+def _counts_evenly(table: pd.DataFrame, name: str) -> bool:
     """Tell whether a column moves on in mostly even steps."""
     try:
         clock = clock_of(table, name)
@@ -105,10 +107,10 @@ def suspect_code(signal: Floats) -> float | None:
     return None
 
 
-def checked_column(frames: list[pd.DataFrame], name: str) -> dict[str, int]:
-    """Refuse a column that is unfit to learn from, and count the status words in it."""
+def checked_column(frames: list[pd.DataFrame], name: str) -> tuple[int, dict[str, int]]:
+    """Refuse a column unfit to learn from, and count its missing values and status words."""
     words: Counter[str] = Counter()
-    empty = True
+    missing = 0
     for number, frame in enumerate(frames):
         with naming_experiment(number, len(frames)):
             cells = column(frame, name)
@@ -116,10 +118,10 @@ def checked_column(frames: list[pd.DataFrame], name: str) -> dict[str, int]:
             refuse_infinities(values, name, frame.index)
             words.update(status_text(cells, values, name))
         words.update(frame.attrs.get("status", {}).get(name, {}))
-        empty &= bool(np.isnan(values).all())
-    if empty and any(map(len, frames)):
+        missing += int(np.isnan(values).sum())
+    if 0 < missing == sum(map(len, frames)):
         raise ValueError(f"Column {name!r} has no values: every row is missing.")
-    return dict(words)
+    return missing, dict(words)
 
 
 def units_of(
@@ -145,6 +147,6 @@ def clock_cells(frames: list[pd.DataFrame], time: str | None, rows: Ints | None)
     """Copy the usable rows of the clock column, if every table has one."""
     if time is None or not all(time in names_of(frame) for frame in frames):
         return None
-    cells = pd.Index(pd.concat([column(frame, time) for frame in frames]), copy=True)
+    cells: pd.Index = pd.Index(pd.concat([column(frame, time) for frame in frames]), copy=True)
     cells = cells.astype("str") if cells.dtype == object else cells
     return cells if rows is None else cells[rows]

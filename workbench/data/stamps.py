@@ -13,14 +13,17 @@ DAY = 86_400.0
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
-    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-/. ]+{_MONTH}[-/, ]+\d{{2,4}}"
-    rf"|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{2,4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)"
+    rf"|\d\d?[-/. ]+{_MONTH}[-/, ]+\d{{2,4}}"
+    rf"|(?:19|20)\d\d[01]\d[0-3]\d|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{2,4}}"
+    rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
 )
-_TIME = r"(?:\d+:\d\d(?::\d\d)?|\d\d?\.\d\d\.\d\d)(?:[.,]\d+)?(?:\s?[ap]m)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_TIME = r"(?:(?:\d+:\d\d:\d\d|\d\d?\.\d\d\.\d\d)(?:[.,]\d+)?|\d+:\d\d(?:\.\d+)?)(?:\s?[ap]m)?"
 _ZONE = r"\s?(?:z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|[a-z]{1,3}t)"
-STAMP = rf"(?i:(?:{_DATE})(?:[t_, ]+{_TIME}(?:{_ZONE})?)?|{_TIME})"
+STAMP = rf"(?i:{_WEEKDAY}(?:{_DATE})(?:[t_, ]+{_TIME}(?:{_ZONE})?)?|{_TIME})"
 
-_PLAIN_ORDERS = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"]
+_PLAIN_ORDERS = ["%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"]
 _DAY_FIRST = ["%d %m %Y", "%d %m %y"]
 _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 _RARE_ORDER = "%y %m %d"
@@ -55,7 +58,9 @@ def _are_times(sample: pd.Series, name: str) -> bool:
 
 def _spelt_stamps(text: pd.Series, name: str, dayfirst: bool | None) -> pd.Series | None:
     # Dates and times of day recur, so each distinct one is read once.
-    parts = pc.extract_regex(pa.array(text.str.strip()), rf"(?i)^(?P<date>{_DATE})(?P<time>.*)")
+    parts = pc.extract_regex(
+        pa.array(text.str.strip()), rf"(?i)^{_WEEKDAY}(?P<date>{_DATE})(?P<time>.*)"
+    )
     (days, dates), (moments, times) = (
         pd.factorize(pc.struct_field(parts, part).to_pandas(), use_na_sentinel=False)
         for part in ["date", "time"]
@@ -79,7 +84,7 @@ def _midnights(
     orders += [_RARE_ORDER] * (dayfirst is None)
     readings = {order: pd.to_datetime(words, format=order, errors="coerce") for order in orders}
     best = max(readings.values(), key=pd.Series.count)
-    if not best.count() and dayfirst is None:
+    if 2 * best.count() <= dates.count() and dayfirst is None and not several_a_day:
         return None
     if best.count() < dates.count():
         raise ValueError(

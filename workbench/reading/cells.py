@@ -27,7 +27,8 @@ def typed(
     samples = {str(name): _sample(cells) for name, cells in texts.items()}
     numeric = {name: cells for name, cells in samples.items() if _are_numbers(cells)}
     columns, units, status = dict(table.items()), dict(grid.units), {}
-    for name, mark in decimal_marks(numeric, decimal, grid.semicolons).items():
+    marks = decimal_marks(numeric, decimal, either=grid.semicolons, others=grid.converted)
+    for name, mark in marks.items():
         values, status[name] = to_numbers(texts[name], mark)
         columns[name] = pd.Series(values, table.index, copy=False)
         if any(cell.endswith("%") for cell in samples[name]):
@@ -58,7 +59,9 @@ def typed(
 def _sample(cells: pd.Series) -> list[str]:
     filled = cells.dropna()
     places = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int)
-    return list(filled.iloc[places].tolist())
+    sample: list[str] = filled.iloc[places].tolist()
+    # A few status words may crowd out the numbers of a seldom measured column.
+    return sample if len(set(sample)) > 10 else sample + filled.unique()[:_SAMPLE].tolist()
 
 
 def _are_numbers(sample: list[str]) -> bool:
@@ -98,9 +101,9 @@ def _counted_stamps(counts: pd.Series, name: str) -> pd.Series | None:
         return stamps.dt.round("s" if counts.diff().abs().median() > 1e-5 else "ms").dt.as_unit(
             "us"
         )
-    for unit, scale in [("ms", 1e3), ("us", 1e6), ("ns", 1e9)]:
+    for scale in [1e3, 1e6, 1e9]:
         if low > 6e8 * scale and high < 4e9 * scale:
-            return pd.to_datetime(counts, unit=unit, utc=True)
+            return pd.to_datetime((counts * (1e6 / scale)).round(), unit="us", utc=True)
     return None
 
 

@@ -17,28 +17,25 @@ class Grid:
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     semicolons: bool = False
+    converted: list[str] = field(default_factory=list)  # How some of the typed cells were spelt.
 
 
 def named(cells: pd.DataFrame, layout: Layout) -> Grid:
     """Name the columns, and drop the empty rows and the empty columns that have no name."""
-    filled = cells.notna()
-    headings = [
-        (place, unicodedata.normalize("NFC", name) if name.strip() else f"column{place + 1}", unit)
-        for (place, used), name, unit in zip(
-            enumerate(filled.any()),
-            _padded(layout.names, cells),
-            _padded(layout.units, cells),
-            strict=True,
-        )
-        if used or name.strip()
-    ]
-    counts = Counter(name for _, name, _ in headings)
+    headings = {place: name for place, name in enumerate(layout.names) if name.strip()}
+    names = {
+        place: unicodedata.normalize("NFC", headings.get(place, f"column{place + 1}"))
+        for place in range(cells.shape[1])
+        if place in headings or cells[place].count()
+    }
+    counts = Counter(names.values())
     # Every twin is renamed, so that asking for the bare name cannot pick the wrong one.
-    names = [name if counts[name] == 1 else f"{name} (column {p + 1})" for p, name, _ in headings]
-    cells = cells.iloc[:, [place for place, _, _ in headings]].set_axis(names, axis=1)
-    units = {name: unit for name, (_, _, unit) in zip(names, headings, strict=True) if unit}
-    return Grid(cells[filled.any(axis=1)].reset_index(drop=True), units)
-
-
-def _padded(row: list[str], cells: pd.DataFrame) -> list[str]:
-    return (row + [""] * cells.shape[1])[: cells.shape[1]]
+    names |= {p: f"{name} (column {p + 1})" for p, name in names.items() if counts[name] > 1}
+    units = {names[p]: unit for p, unit in enumerate(layout.units) if unit and p in names}
+    table = pd.DataFrame({name: cells[place] for place, name in names.items()}, copy=False)
+    if not all(column.hasnans for _, column in table.items()):
+        return Grid(table, units)
+    table = table.dropna(how="all")
+    within = table.index[-1] - table.index[0] + 1 - len(table) if len(table) else 0
+    notes = [f"Empty rows within the data were skipped ({within:,} in all)."] * bool(within)
+    return Grid(table.reset_index(drop=True), units, notes)

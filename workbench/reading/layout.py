@@ -3,21 +3,26 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from workbench import limits
 from workbench.reading.numerals import is_value
 
 Rows = list[list[str]]
+Filled = dict[int, str]  # A row's cells that are not blank, by position.
 
 HEAD_ROWS = 1000  # The data must start within this many rows.
 
 STATUS = re.compile(
     r"(?i)#.*[!?]|#?n/?a|nan|nat|null|none|bad.*|error|[-?*]+|no data|i/o timeout|[-+]?inf(inity)?"
 )
+_LABEL = re.compile(
+    r"(?i)(units?|tag|id|channel|min|max|span|zero|scale|offset|range|low|high)\b.*"
+)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%°℃µ²³].*|\w{1,5}/[\w/^.]{1,8}|-|(?i:units?|deg ?[cfk]?|m?bar[ag]?|psi[ag]?"
-    r"|m?sec|min|hr|rpm|pp[mb]|[gl]pm|ph|k?mol|pct|volts?|amps?|[dmy]{2,4}[-/.].*|hh:mm.*)"
+    r"|m?sec|min|hr|rpm|pp[mb]|[gl]pm|ph|k?mol|pct|volts?|amps?"
+    r"|(?:lit|met)(?:re|er)s|seconds|minutes|hours|percent|celsius|kelvin|[dmy]{2,4}[-/.].*|hh:mm.*)"
     r"|[mckMG]?(?:[smgtlLhKCFVAWJN]|Pa|Hz|Wh|Nm|m[23])"
 )
 
@@ -36,38 +41,41 @@ def find_layout(rows: Rows, header: int | None = None) -> Layout:
 
     `header` is the row of names counting from 1, 0 for none, or None to find it.
     """
-    width = max(map(len, rows), default=0)
-    refuse_size(0, width)
+    refuse_size(0, max(map(len, rows), default=0))
     if header is not None and not 0 <= header <= len(rows):
         raise ValueError(f"header={header} is not a row of the file; they count from 1.")
     filled = {
-        number: {place: cell.strip() for place, cell in enumerate(row) if cell.strip()}
+        number: cells
         for number, row in enumerate(rows)
-        if any(map(str.strip, row))
+        if number >= (header or 0) and (cells := _filled(row))
     }
     body = _Body(list(filled.values()))
-    numbers = [number for number in filled if number >= (header or 0)]
-    clean = (a for a, b in pairwise(numbers) if body.fits(filled[a]) and body.fits(filled[b]))
-    anchor = next(clean, numbers[-1] if numbers else len(rows))
-    if anchor in filled and not body.fits(filled[anchor]):
-        anchor = next((n for n in numbers if body.admits(filled[n])), len(rows))
-    above = {number: filled[number] for number in numbers if number < anchor}
-
+    sure = (a for a, b in pairwise(filled) if body.fits(filled[a]) and body.fits(filled[b]))
+    likely = (number for number, row in filled.items() if body.admits(row))
+    anchor = next(chain(sure, likely), len(rows))
+    above = {number: row for number, row in filled.items() if number < anchor}
     if header is not None:
         top = header - 1
     elif body.is_numbering(filled.get(anchor, {})):
         top, anchor = anchor, anchor + 1
     else:
         top = _row_of_names(above, body)
+
     below = {number: row for number, row in above.items() if number > top}
-    start = next((n for n, row in below.items() if body.admits(row, named=top >= 0)), anchor)
-    if top < 0:
-        return Layout([], [], start)
-    between = [number for number in below if number < start and _unit_share(below[number]) > 0.3]
-    units = max(
-        (rows[n] for n in between), key=lambda row: _unit_share(dict(enumerate(row))), default=[]
+    start = next(
+        (n for n, row in below.items() if body.admits(row, named=top >= 0 or header == 0)), anchor
     )
-    return Layout(rows[top], [re.sub(r"^[(\[](.*)[)\]]$", r"\1", u.strip()) for u in units], start)
+    if top < 0:
+        before = above.get(start - 1, {})
+        if header is None and len(before) > 1 and not any(map(is_value, before.values())):
+            raise ValueError(
+                f"Row {start} has {len(before)} names, but the data has {len(body.used)} columns. "
+                f"If that is right, give header={start}; if the row is a title, header=0."
+            )
+        return Layout([], [], start)
+    shares = {n: share for n in below if n < start and (share := _unit_share(below[n])) > 0.3}
+    units = rows[max(shares, key=shares.__getitem__)] if shares else []
+    return Layout(rows[top], [_bare_unit(unit) for unit in units], start)
 
 
 def refuse_size(rows: int, columns: int) -> None:
@@ -78,21 +86,18 @@ def refuse_size(rows: int, columns: int) -> None:
 
 
 class _Body:
-    """What the rows of data look like, judged from the last of the given rows."""
+    """What the rows of data look like, judged from the later of the given rows."""
 
-    def __init__(self, rows: list[dict[int, str]]) -> None:
-        rows = rows[len(rows) // 2 :][-100:]
-        self.rows = rows
-        cells = Counter(cell for row in rows for cell in row.items())
-        values = Counter(
-            place for (place, text), n in cells.items() if is_value(text) for _ in range(n)
-        )
+    def __init__(self, rows: list[Filled]) -> None:
+        later = rows[len(rows) // 2 :]
+        self.rows = later[:: len(later) // 40 + 1]
+        cells = [cell for row in self.rows for cell in row.items()]
         self.used = {place for place, _ in cells}
-        self.valued = set(values)
-        self.usual = {place for place, count in values.items() if 2 * count >= len(rows)}
-        self.recurring = {cell for cell, count in cells.items() if count > 2}
+        self.valued = Counter(place for place, text in cells if is_value(text))
+        self.usual = [place for place, count in self.valued.items() if 2 * count >= len(self.rows)]
+        self.recurring = {cell for cell, count in Counter(cells).items() if count > 2}
 
-    def words(self, row: dict[int, str]) -> int:
+    def words(self, row: Filled) -> int:
         """Count the cells that hold a word, other than a status, where the data has values."""
         return sum(
             not (is_value(text) or STATUS.fullmatch(text) or (place, text) in self.recurring)
@@ -100,59 +105,60 @@ class _Body:
             if place in self.valued
         )
 
-    def fits(self, row: dict[int, str]) -> bool:
+    def fits(self, row: Filled) -> bool:
         """Tell whether a row is beyond doubt one of data."""
         values = sum(is_value(row.get(place, "")) for place in self.usual)
         return 2 * values > len(self.usual) and not self.words(row)
 
-    def admits(self, row: dict[int, str], *, named: bool = False) -> bool:
+    def admits(self, row: Filled, *, named: bool = False) -> bool:
         """Tell whether a row is data with holes. Below the names, any word may be a status."""
-        values = [place for place in self.valued if is_value(row.get(place, ""))]
+        values = [row[place] for place in self.valued if is_value(row.get(place, ""))]
         if not values:
-            return (
-                named and all(STATUS.fullmatch(text) for text in row.values()) and not _dashes(row)
-            )
-        return not self.words(row) or (named and not _LABEL.fullmatch(row.get(0, "")))
+            statuses = all(STATUS.fullmatch(text) for text in row.values())
+            return named and statuses and any(text.strip("-") for text in row.values())
+        if named:
+            return not (self.words(row) and _LABEL.fullmatch(row.get(0, "")))
+        # Names may be whole numbers, but are hardly ever mostly fractions.
+        fractions = sum(not text.isdigit() for text in values)
+        return 2 * fractions > len(self.used) or (not self.words(row) and len(row) > 1)
 
-    def is_numbering(self, row: dict[int, str]) -> bool:
+    def is_numbering(self, row: Filled) -> bool:
         """Tell whether a row is 0, 1, 2 over columns of fractions, as pandas names them."""
         return (
             len(row) > 1
             and list(row.values()) == [str(count) for count in range(len(row))]
-            and not any(other.get(p, "").isdigit() for other in self.rows for p in row)
+            and not any(other.get(place, "").isdigit() for other in self.rows for place in row)
         )
 
 
-_LABEL = re.compile(
-    r"(?i)(units?|tag|id|channel|min|max|span|zero|scale|offset|range|low|high)\b.*"
-)
-
-
-def _dashes(row: dict[int, str]) -> bool:
-    return all(set(text) == {"-"} for text in row.values())
-
-
-def _row_of_names(above: dict[int, dict[int, str]], body: _Body) -> int:
+def _row_of_names(above: dict[int, Filled], body: _Body) -> int:
     """Pick the row that names most columns, and each differently; -1 if none does."""
 
     def merit(number: int) -> tuple[int, ...]:
         row = {place: text for place, text in above[number].items() if place in body.used}
         names = {text for text in row.values() if not is_value(text)}
-        units = (
-            _unit_share(row) > 0.5 and number - 1 in above and len(above[number - 1]) >= len(row)
-        )
+        units = _unit_share(row) > 0.5 and len(above.get(number - 1, {})) >= len(row)
         # Export details come in pairs above the names; descriptions come below them.
         return (not units, len(names), len(row), number if len(body.used) <= 2 else -number)
 
     wide = [
         number
         for number, row in above.items()
-        if (body.words(row) or not body.valued or all(map(str.isalpha, row.values())))
+        if (body.words(row) or not body.valued)
+        and not body.admits(row)
         and (2 * len(row.keys() & body.used) > len(body.used) or max(body.used) in row)
     ]
     return max(wide, key=merit, default=-1)
 
 
-def _unit_share(row: dict[int, str]) -> float:
-    cells = [text.strip() for text in row.values() if text.strip()]
-    return sum(bool(_UNIT.fullmatch(text)) for text in cells) / max(1, len(cells))
+def _filled(row: list[str]) -> Filled:
+    return {place: text for place, cell in enumerate(row) if (text := cell.strip())}
+
+
+def _unit_share(row: Filled) -> float:
+    return sum(bool(_UNIT.fullmatch(text)) for text in row.values()) / max(1, len(row))
+
+
+def _bare_unit(cell: str) -> str:
+    unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell.strip())
+    return "" if re.fullmatch("(?i)-*|units?", unit) else unit

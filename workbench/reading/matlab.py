@@ -1,6 +1,7 @@
 """MATLAB files up to version 7."""
 
 import io
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -16,10 +17,14 @@ from workbench.reading.layout import refuse_size
 def read_matlab(data: bytes, variable: str | int | None) -> Grid:
     """Give the longest vectors and matrices, also those within structs, as columns."""
     from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
 
     if data.startswith(b"MATLAB 7.3"):
         raise ValueError("It is a MATLAB 7.3 file; save it again with save(..., '-v7').")
-    stored = loadmat(io.BytesIO(data), simplify_cells=True)
+    try:
+        stored = loadmat(io.BytesIO(data), simplify_cells=True)  # type: ignore[arg-type]
+    except (MatReadError, IndexError, TypeError, zlib.error) as error:
+        raise OSError(error) from error
     variables = {name: value for name, value in stored.items() if not name.startswith("__")}
     if variable is not None:
         if variable not in variables:

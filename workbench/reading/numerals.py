@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from itertools import zip_longest
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -21,7 +25,9 @@ _NUMERAL = {
     )
     for mark, other in _OTHER.items()
 }
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "infinity": np.inf}
+_WORDS |= {"-inf": -np.inf, "-infinity": -np.inf}
+_PLAIN = {mark: str.maketrans(f"{mark}dD", ".ee", f"{other} '’") for mark, other in _OTHER.items()}
 _STAMP = re.compile(STAMP)
 
 
@@ -29,14 +35,12 @@ _STAMP = re.compile(STAMP)
 def readings(cell: str) -> dict[str, float]:
     """Give what a cell is worth under each decimal mark that it can be read with."""
     cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").strip(" \t\0%")
-    if cell.lower() in _TRUTHS:
-        return dict.fromkeys(_OTHER, _TRUTHS[cell.lower()])
+    if cell.lower() in _WORDS:
+        return dict.fromkeys(_OTHER, _WORDS[cell.lower()])
     if cell.endswith("-") or (cell.startswith("(") and cell.endswith(")")):
         cell = "-" + cell.strip("()").removesuffix("-")
     return {
-        mark: float(
-            re.sub(f"[{_OTHER[mark]} '’]", "", cell).replace(mark, ".").lower().replace("d", "e")
-        )
+        mark: float(cell.translate(_PLAIN[mark]))
         for mark, numeral in _NUMERAL.items()
         if numeral.fullmatch(cell)
     }
@@ -47,21 +51,38 @@ def is_value(cell: str) -> bool:
     return bool(readings(cell) or _STAMP.fullmatch(cell))
 
 
-def decimal_marks(samples: dict[str, list[str]], given: str | None, either: bool) -> dict[str, str]:
+def decimal_marks(
+    samples: dict[str, list[str]], given: str | None, *, either: bool, others: Sequence[str] = ()
+) -> dict[str, str]:
     """Settle each column's decimal mark, which decides what 1,234 and 1.234 are worth.
 
-    A column's other cells decide, or else the other columns. Failing that, a point is decimal;
-    so is a comma if `either`, as between semicolons.
+    A column's other cells decide, or else the other columns and the cells in `others`. Failing
+    that, a point is decimal; so is a comma if `either`, as between semicolons.
     """
     if given:
         return dict.fromkeys(samples, given)
     shown = {name: _shown_mark(cells) for name, cells in samples.items()}
-    common = set(shown.values()) - {None}
-    fallback = common.pop() if len(common) == 1 else None
+    common = {*shown.values(), _shown_mark(others)} - {None}
+    usual = common.pop() if len(common) == 1 else None
     return {
-        name: shown[name] or fallback or _presumed_mark(name, cells, either)
+        name: shown[name] or _presumed_mark(name, cells, usual, either)
         for name, cells in samples.items()
     }
+
+
+def plain_columns(
+    rows: list[list[str]], given: str | None, *, either: bool
+) -> tuple[str, dict[int, list[str]]]:
+    """Give the decimal mark of some rows, and the cells of each column of numbers that has it."""
+    columns = ([cell for cell in cells if cell] for cells in zip_longest(*rows))
+    numeric = {
+        str(place): cells for place, cells in enumerate(columns) if any(map(readings, cells))
+    }
+    with suppress(ValueError):  # Later rows may settle what these leave open.
+        marks = decimal_marks(numeric, given, either=either)
+        mark = mode(marks.values())
+        return mark, {int(place): numeric[place] for place in marks if marks[place] == mark}
+    return ".", {}
 
 
 def to_numbers(text: pd.Series, mark: str) -> tuple[Floats, dict[str, int]]:
@@ -70,13 +91,13 @@ def to_numbers(text: pd.Series, mark: str) -> tuple[Floats, dict[str, int]]:
     if mark == ",":
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
     try:
-        # A failing cast is slow, so it gets a few cells to fail on first.
-        cells[:100].cast(pa.float64())
-        return np.array(cells.cast(pa.float64())), {}
+        # A look at the first character sets most words aside, far quicker than a pattern.
+        plain = pc.and_(pc.greater(cells, "+"), pc.less(cells, ":"))
+        values = np.array(pc.if_else(plain, cells, None).cast(pa.float64()))
     except pa.ArrowInvalid:
-        plain = pc.match_substring_regex(cells, f"^(?:{NUMBER})$").fill_null(True)
-    values = np.array(pc.if_else(plain, cells, None).cast(pa.float64()))
-    odd = ~np.array(plain)
+        plain = pc.match_substring_regex(cells, f"^(?:{NUMBER})$")
+        values = np.array(pc.if_else(plain, cells, None).cast(pa.float64()))
+    odd = ~np.array(plain.fill_null(True))
     codes, spellings = pd.factorize(text[odd])
     worth = np.array([_worth(cell, mark) for cell in spellings.tolist()])
     values[odd] = worth[codes]
@@ -89,17 +110,21 @@ def _worth(cell: str, mark: str) -> float:
     return options.get(mark, options.get(_OTHER[mark], np.nan))
 
 
-def _shown_mark(cells: list[str]) -> str | None:
+def _shown_mark(cells: Sequence[str]) -> str | None:
     marks = [next(iter(options)) for cell in cells if len(options := readings(cell)) == 1]
     return max(".,", key=marks.count) if marks else None
 
 
-def _presumed_mark(name: str, cells: list[str], either: bool) -> str:
+def _presumed_mark(name: str, cells: list[str], usual: str | None, either: bool) -> str:
     unsure = [cell for cell in cells if len(set(readings(cell).values())) > 1]
     mark = "," if any("," in cell for cell in unsure) else "."
-    # Whoever writes 950 beside 1.200 is not padding a fraction with zeros.
-    grouped = any(cell.endswith("0") for cell in unsure) and any(map(str.isdigit, cells))
-    if grouped if either else mark == ",":
+    if not unsure or usual == _OTHER[mark]:
+        return usual or "."
+    # Whoever writes 950 beside 1,200 is unlikely to be padding a fraction with zeros.
+    grouped = any(cell.endswith("0") for cell in unsure) and any(
+        re.fullmatch(r"[1-9]\d\d", cell) for cell in cells
+    )
+    if (grouped and (either or mark == ",")) or (mark == "," and not (usual or either)):
         raise ValueError(
             f"In column {name!r}, the {mark!r} of {unsure[0]!r} could mark decimals or "
             "thousands. Say which is the decimal mark with decimal=',' or decimal='.'."

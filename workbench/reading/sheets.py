@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -14,7 +15,7 @@ from workbench.reading.grid import Grid, named
 from workbench.reading.layout import HEAD_ROWS, find_layout
 from workbench.reading.numerals import is_value
 
-Cells = list[list[object]]
+Cells = Sequence[Sequence[object]]
 
 
 def read_workbook(data: bytes, sheet: str | int | None, header: int | None) -> Grid:
@@ -31,19 +32,18 @@ def read_workbook(data: bytes, sheet: str | int | None, header: int | None) -> G
         if not asked:
             raise ValueError(f"It has no sheet {sheet!r}; its sheets are {listed(names)}.")
         names = asked
-    sheets: dict[str, Cells] = {
-        name: list(map(list, book.get_sheet_by_name(name).to_python(skip_empty_area=False)))
-        for name in names
-    }
+    parts = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    sheets = {name: part.to_python(skip_empty_area=False) for name, part in parts.items()}
     name, notes = _data_sheet(sheets)
     rows = sheets[name]
     layout = find_layout([[_text(cell) for cell in row] for row in rows[:HEAD_ROWS]], header)
     columns = zip(*rows[layout.start :], strict=True)
     cells = pd.DataFrame({place: _column(column) for place, column in enumerate(columns)})
-    return replace(named(cells, layout), notes=notes)
+    grid = named(cells, layout)
+    return replace(grid, notes=notes + grid.notes)
 
 
-def _data_sheet(sheets: dict[str, Cells]) -> tuple[str, list[str]]:
+def _data_sheet(sheets: Mapping[str, Cells]) -> tuple[str, list[str]]:
     """Pick the sheet with by far the most rows of values."""
     sizes = {
         name: sum(any(is_value(_text(cell)) for cell in row) for row in rows)

@@ -3,8 +3,8 @@
 import csv
 import io
 import os
+import re
 import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
@@ -62,34 +62,34 @@ def read_table(
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the file"
     try:
         data = _content(source)
-        if data.startswith(b"PAR1"):
-            grid = _read_parquet(data)
-        elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            grid = read_workbook(data, sheet, header)
-        elif data.startswith((b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")) or name.lower().endswith(
-            ".mat"
-        ):
-            grid = read_matlab(data, sheet)
+        start = bytes(data[:20])
+        if start.startswith(b"PAR1"):
+            grid = _read_parquet(bytes(data))
+        elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            grid = read_workbook(bytes(data), sheet, header)
+        elif re.match(rb"MATLAB \d\.\d MAT", start) or name.lower().endswith(".mat"):
+            grid = read_matlab(bytes(data), sheet)
         else:
-            grid = read_text(data, separator, header, encoding)
+            grid = read_text(data, separator, header, decimal, encoding)
         if grid.cells.empty:
             raise ValueError("It has no rows of data.")
         return typed(grid, decimal, dayfirst, np.array(missing, float, ndmin=1).tolist())
     except ValueError as error:
         raise ValueError(f"Cannot read {name}. {error}") from None
-    except (OSError, csv.Error, CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, csv.Error, CalamineError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or f"It is damaged or of another kind: {error}"
         raise ValueError(f"Cannot read {name}. {cause}.") from error
 
 
-def _content(source: Source) -> bytes:
+def _content(source: Source) -> memoryview:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         _refuse_bytes(path.stat().st_size)
-        data = path.read_bytes()
+        # NumPy asks for large memory pages, which makes this three times as quick as read_bytes.
+        data = np.fromfile(path, np.uint8).data
     else:
         content = source if isinstance(source, bytes | memoryview) else source.read()
-        data = content.encode() if isinstance(content, str) else bytes(content)
+        data = memoryview(content.encode() if isinstance(content, str) else content)
         _refuse_bytes(len(data))
     if not data:
         raise ValueError("It is empty.")
