@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-from workbench.search import progress
+from workbench.search import checkpoints
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -15,5 +15,5 @@ def state_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("state")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(folder))
-        patch.setattr(progress, "user_state_path", lambda name: folder / name)
+        patch.setattr(checkpoints, "user_state_path", lambda name: folder / name)
         yield folder

@@ -1,5 +1,7 @@
 """An equation for one output, in the user's names and units: all of a model that is symbolic."""
 
+import math
+import numbers
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,6 +44,9 @@ class Equation:
         """This equation, or a ValueError that says why it cannot be simulated."""
         if not 0 < len(self.terms) <= limits.EQUATION_TERMS:
             raise ValueError(f"An equation has from 1 to {limits.EQUATION_TERMS} terms.")
+        period = 1.0 if self.period is None else self.period
+        if not isinstance(period, numbers.Real) or not 0 < float(period) < math.inf:
+            raise ValueError(f"period must be a positive number of seconds, not {period!r}.")
         for term in self.terms:
             self._check(term, 0)
         return self
@@ -54,6 +59,8 @@ class Equation:
                 raise ValueError(f"{node.name!r} is read from the future; use a lag such as [k-1].")
             if node.lag > limits.LAG:
                 raise ValueError(f"The lag of {node.name!r} is over the limit of {limits.LAG:,}.")
+            if node.lag and not self.dynamic:
+                raise ValueError(f"{node.name!r} has a lag, but the equation is of steady states.")
             if node.name == self.output and not node.lag:
                 raise ValueError(f"The output {node.name!r} may depend only on its own past.")
         elif isinstance(node, Call):
@@ -94,6 +101,11 @@ class Equation:
         return tuple(dict.fromkeys(name for name, _ in self.signals if name != self.output))
 
     @property
+    def output_lags(self) -> list[int]:
+        """The lags at which the output is fed back."""
+        return [lag for name, lag in self.signals if name == self.output]
+
+    @property
     def max_lag(self) -> int:
         """The largest lag, in samples."""
         return max((signal.lag for signal in self.signals), default=0)
@@ -101,7 +113,8 @@ class Equation:
     @cached
     def size(self) -> int:
         """The number of nodes as written: every number, signal and operation counts one."""
-        return size(self.expression)
+        subtracted = sum(type(term) is Call and term.name == "neg" for term in self.terms[1:])
+        return sum(map(size, self.terms)) + len(self.terms) - 1 - subtracted
 
     @cached
     def parameters(self) -> int:

@@ -3,8 +3,8 @@
 import math
 import numbers
 import zlib
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,14 @@ from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.data import Aligned, Dataset, Tables, align
 from workbench.data.columns import listed
+from workbench.divergence import first_divergence
 from workbench.equation import Equation
 from workbench.expression.nodes import from_json, to_json
 from workbench.kernels.program import Program, Records, assemble
 
 _PERIOD_TOLERANCE = 0.02
+
+Data: TypeAlias = Tables | Dataset | Aligned
 
 
 class DivergenceError(ValueError):
@@ -54,7 +57,8 @@ class Origin:
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The origin that `dataclasses.asdict` wrote."""
         ranges = {name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()}
-        return cls(**saved | {"ranges": ranges, "objectives": tuple(saved["objectives"])})
+        lags = {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
+        return cls(**saved | lags | {"ranges": ranges, "objectives": tuple(saved["objectives"])})
 
     def trained_on(self, data: Dataset) -> bool:
         """Whether `data` holds the very outputs that the model was fitted to."""
@@ -65,12 +69,13 @@ class Origin:
 class Model(Equation):
     """An equation that runs on tables, whose columns it matches by name.
 
-    Wherever a table is taken, so is a list of them (one an experiment) or a `Dataset`.
+    Wherever a table is taken, so is a list of them (one an experiment), a `Dataset`, or what this
+    model's `align` gave.
     """
 
     origin: Origin | None = field(default=None, compare=False)
 
-    def simulate(self, table: Tables | Dataset, warmup: int | None = None) -> "pd.Series[float]":
+    def simulate(self, table: Data, warmup: int | None = None) -> "pd.Series[float]":
         """The free run from the inputs alone, on the table's index.
 
         The first `warmup` measured outputs of each segment set the start, and come back as
@@ -78,22 +83,18 @@ class Model(Equation):
         measured output, the run starts from the steady state of the first inputs. A run that
         diverges raises a `DivergenceError` that names the row.
         """
-        aligned = self.align(table)
-        return aligned.series(self._checked_run(aligned, warmup, None), self.output)
+        return self._series(table, warmup, None)
 
-    def predict(
-        self, table: Tables | Dataset, horizon: int = 1, warmup: int = 1
-    ) -> "pd.Series[float]":
+    def predict(self, table: Data, horizon: int = 1, warmup: int = 1) -> "pd.Series[float]":
         """Each row's output as predicted from the outputs measured up to `horizon` rows earlier.
 
-        The first `warmup` rows of each segment come back as measured. A steady-state model needs
-        no outputs, and this is the same as `simulate`.
+        The first `warmup` rows of each segment are always known, and come back as measured. A
+        steady-state model needs no outputs, and this is the same as `simulate`.
         """
-        aligned = self.align(table)
-        return aligned.series(self._checked_run(aligned, warmup, horizon), self.output)
+        return self._series(table, warmup, horizon)
 
     def residuals(
-        self, data: Tables | Dataset, warmup: int | None = None, horizon: int | None = None
+        self, data: Data, warmup: int | None = None, horizon: int | None = None
     ) -> Floats:
         """Measured minus modelled output on the usable rows, and NaN where that is not scored.
 
@@ -103,15 +104,16 @@ class Model(Equation):
         aligned = self.align(data)
         if warmup is None and self.origin:
             warmup = self.origin.warmup
-        errors: Floats = aligned.signals[-1] - self._checked_run(aligned, warmup, horizon, True)
-        errors[simulation.warm_rows(self._warmed(aligned, warmup, wait=True))] = np.nan
+        errors, measured = np.empty(0), aligned.signals[-1]
+        if not np.isnan(measured).all():
+            records = self._started(aligned, warmup, wait=self.dynamic)
+            errors = measured - self._run(aligned, records, horizon)
+            errors[simulation.warm_rows(records)] = np.nan
         if np.isnan(errors).all():
             raise ValueError(f"No measured {self.output!r} follows the warm-up, so none is scored.")
         return errors
 
-    def rmse(
-        self, data: Tables | Dataset, warmup: int | None = None, horizon: int | None = None
-    ) -> float:
+    def rmse(self, data: Data, warmup: int | None = None, horizon: int | None = None) -> float:
         """The root mean square of `residuals`, in the output's unit."""
         return math.sqrt(np.nanmean(self.residuals(data, warmup, horizon) ** 2))
 
@@ -134,7 +136,8 @@ class Model(Equation):
         """The model that `to_dict` wrote."""
         terms = tuple(from_json(term) for term in saved["terms"])
         origin = saved["origin"] and Origin.from_dict(saved["origin"])
-        return cls(str(saved["output"]), terms, saved["dynamic"], saved["period"], origin).checked()
+        output, dynamic = str(saved["output"]), bool(saved["dynamic"])
+        return cls(output, terms, dynamic, saved["period"], origin or None).checked()
 
     @cached
     def columns(self) -> dict[str, int]:
@@ -146,64 +149,77 @@ class Model(Equation):
         """The equation as the kernels take it, for the signals that `align` gives."""
         return assemble(self.terms, self.columns)
 
-    def align(self, table: Tables | Dataset) -> Aligned:
-        """This model's signals in `table`, which must be sampled at the model's period."""
+    def align(self, table: Data, time: str | None = None) -> Aligned:
+        """This model's signals in `table`, which must be sampled at the model's period.
+
+        `time` names the clock's column, by default as in the model's own data.
+        """
         if isinstance(table, Dataset):
-            names = [*table.inputs, table.output]
-            if missing := [name for name in (*self.inputs, self.output) if name not in names]:
-                raise ValueError(
-                    f"The model needs {listed(missing)}; the data has {listed(names)}."
-                )
-            if self.dynamic and not table.dynamic:
-                raise ValueError("The model is dynamic, but the data is of steady states.")
-            rows = [names.index(name) for name in (*self.inputs, self.output)]
-            found = table.aligned
-            aligned = Aligned(
-                found.signals[rows], found.bounds, found.period, found.index, found.rows
-            )
+            aligned = self._part_of(table)
+        elif isinstance(table, Aligned) and len(table.signals) == len(self.inputs) + 1:
+            aligned = table
         else:
-            time = self.origin and self.origin.time
+            time = time or (self.origin and self.origin.time)
             aligned = align(table, self.inputs, self.output, dynamic=self.dynamic, time=time)
-        if (
-            self.period
-            and aligned.period
-            and abs(aligned.period / self.period - 1) > _PERIOD_TOLERANCE
-        ):
+        own, found = self.period, aligned.period
+        if own and found and abs(found / own - 1) > _PERIOD_TOLERANCE:
             raise ValueError(
-                f"The model steps every {self.period:g} s, but the data is sampled every "
-                f"{aligned.period:g} s. Resample it: Dataset(..., resample={self.period:g})."
+                f"The model steps every {own:g} s, but the data is sampled every {found:g} s. "
+                f"Bring the data to the model's period with resample={own:g}."
             )
         return aligned
 
-    def _warmed(self, aligned: Aligned, warmup: int | None, wait: bool) -> Records:
-        samples = max(self.max_lag, 1) if warmup is None else whole_number("warmup", warmup, 0)
-        return simulation.warmed(
-            aligned.signals, aligned.bounds, samples * self.dynamic, wait=wait and self.dynamic
-        )
+    def _part_of(self, data: Dataset) -> Aligned:
+        names, needed = [*data.inputs, data.output], [*self.inputs, self.output]
+        if missing := [name for name in needed if name not in names]:
+            raise ValueError(f"The model needs {listed(missing)}; the data has {listed(names)}.")
+        if self.dynamic and not data.dynamic:
+            raise ValueError("The model is dynamic, but the data is of steady states.")
+        signals = data.signals[[names.index(name) for name in needed]]
+        if np.isnan(signals[:-1]).any():
+            raise ValueError(f"The model reads {data.output!r}, which is missing on some rows.")
+        return replace(data.aligned, signals=signals)
 
-    def _checked_run(
-        self, aligned: Aligned, warmup: int | None, horizon: int | None, wait: bool = False
-    ) -> Floats:
-        if not aligned.signals.shape[1]:
-            return np.empty(0)
-        records = self._warmed(aligned, warmup, wait)
+    def _series(self, table: Data, warmup: int | None, horizon: int | None) -> "pd.Series[float]":
+        aligned, values = self.align(table), np.empty(0)
+        if aligned.signals.size:
+            values = self._run(aligned, self._started(aligned, warmup, wait=False), horizon)
+        return aligned.series(values, self.output)
+
+    def _started(self, aligned: Aligned, warmup: int | None, wait: bool) -> Records:
+        """The records, each segment with an output to start from: measured, or else at rest."""
+        samples = max(self.max_lag, 1) if warmup is None else whole_number("warmup", warmup, 0)
+        starts = aligned.bounds[:-1]
+        records = simulation.warmed(
+            aligned.signals, aligned.bounds, samples * self.dynamic, wait=wait
+        )
         unknown = np.isnan(records.initial)
-        if unknown.any() and any(name == self.output for name, _ in self.signals):
-            first_inputs = aligned.signals[:-1, aligned.bounds[:-1][unknown]]
-            records.initial[unknown] = simulation.resting_outputs(self, self.columns, first_inputs)
-            unscored = (records.segments[:, 1] == records.segments[:, 2]) & wait
-            records.initial[unknown & unscored] = 0.0
-            if (lost := np.isnan(records.initial)).any():
+        if self.output_lags and unknown.any() and not wait:
+            resting = simulation.resting_outputs(
+                self, self.columns, aligned.signals[:-1, starts[unknown]]
+            )
+            if np.isnan(resting).any():
                 raise ValueError(
                     "The model has no steady state for the inputs of row "
-                    f"{aligned.labels[aligned.bounds[lost.argmax()]]}. Give it a measured "
-                    f"{self.output!r} to start from, within a warm-up of at least one row."
+                    f"{aligned.labels[starts[unknown][np.isnan(resting).argmax()]]}. Give it a "
+                    f"measured {self.output!r} to start from, within a warm-up of at least one row."
                 )
-        if horizon is None or not whole_number("horizon", horizon, 1) * self.dynamic:
-            values = simulation.free_run(self.program, records)
+            records.initial[unknown] = resting
+        return records
+
+    def _run(self, aligned: Aligned, records: Records, horizon: int | None) -> Floats:
+        ranges = self.origin.ranges if self.origin else {}
+        level = max(map(abs, ranges.get(self.output, (0.0,))))
+        if horizon is not None and whole_number("horizon", horizon, 1) and self.dynamic:
+            values = simulation.steps_ahead(self, self.columns, records, int(horizon))
+            level = np.nanmax(np.abs(records.measured), initial=level)
         else:
-            values = simulation.steps_ahead(self, self.columns, records, horizon)
-        if (row := simulation.first_divergence(self.program, records, values)) is not None:
+            values = simulation.free_run(self.program, records)
+        if self.output_lags:
+            row = first_divergence(self.program, records, values, level)
+        else:
+            row = next(iter(np.flatnonzero(~np.isfinite(values))), None)
+        if row is not None:
             raise DivergenceError(
                 f"The model diverges at row {aligned.labels[row]}, where it gives "
                 f"{values[row]:.3g}: it is unstable or undefined for these inputs."

@@ -61,6 +61,10 @@ class Aims:
         """The names of the ranked objectives."""
         return self.names[: len(self.ranked)]
 
+    def with_goals(self, goals: Iterable[Goal]) -> Self:
+        """These objectives under other goals."""
+        return replace(self, goals=check_goals(goals, self.ranked_names))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Population(Sequence[Model]):
@@ -95,6 +99,8 @@ class Population(Sequence[Model]):
 
     def column(self, objective: str) -> Floats:
         """Every model's score on one objective."""
+        if objective not in self.aims.names:
+            raise ValueError(f"{objective!r} is not among {', '.join(self.aims.names)}.")
         return self.scores[:, self.aims.names.index(objective)]
 
     def meets(self, goal: Goal) -> Flags:
@@ -150,8 +156,11 @@ class Population(Sequence[Model]):
         return frame.assign(equation=[model.equation(digits=4) for model in self])
 
     def __repr__(self) -> str:
-        shown = self._readable()
-        return shown.to_string(float_format="{:.4g}".format, max_rows=60, max_colwidth=80)
+        if not self.candidates:
+            return "No models yet."
+        return self._readable().to_string(
+            float_format="{:.4g}".format, max_rows=60, max_colwidth=80
+        )
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", 200):

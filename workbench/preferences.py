@@ -67,7 +67,7 @@ def check_goals(goals: Iterable[Goal] | Goal | None, ranked: Sequence[str]) -> t
 
 @kernel
 def _count_preferable(columns: Floats, ends: Ints) -> Ints:
-    """For each model, how many beat it. `columns` has a row a criterion; `ends` close the levels."""
+    """How many beat each model. `columns` has a row a criterion, and `ends` close the levels."""
     count = columns.shape[1]
     result = np.zeros(count, np.int64)
     signs, tied = np.empty(count, np.uint8), np.empty(count, np.uint8)
@@ -108,7 +108,9 @@ def rank(table: pd.DataFrame, goals: Iterable[Goal] = ()) -> "pd.Series[int]":
 
     A rank counts the rows that are preferable. With no goals, that is Pareto ranking.
     """
-    numeric = table.select_dtypes(["number", "bool"])
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError(f"rank takes a DataFrame of objectives, not a {type(table).__name__}.")
+    numeric = table.infer_objects().select_dtypes(["number", "bool"])
     names = [str(name) for name in numeric.columns]
     if not names or len(set(names)) < len(names):
         raise ValueError("The table needs a numeric column for each objective, with its own name.")
@@ -141,10 +143,19 @@ def shared_fitness(rank_of: Ints, scores: Floats) -> Floats:
     values, counts = np.unique(rank_of, return_counts=True)
     for value in values[counts > 1] if sigma else ():
         members = rank_of == value
-        points = np.nan_to_num(scores[members], nan=1e300, posinf=1e300, neginf=-1e300)
-        spread = np.ptp(points, axis=0)
-        points = (points - points.min(axis=0)) / np.where(spread > 0, spread, 1.0)
-        distance = np.abs(points[:, None] - points).max(axis=2)
+        distance = np.zeros((members.sum(),) * 2)
+        for points in map(_spread_out, scores[members].T):
+            np.maximum(distance, np.abs(points[:, None] - points), out=distance)
         share = 1.0 / np.maximum(1.0 - distance / sigma, 0.0).sum(axis=1)
         fitness[members] *= share / share.mean()
     return fitness
+
+
+def _spread_out(scores: Floats) -> Floats:
+    """`scores` scaled to run from 0 to 1, with those that are not finite far beyond."""
+    finite = np.isfinite(scores)
+    halves = scores[finite] / 2  # so that no difference overflows
+    points = np.full(len(scores), 1e6)
+    if len(halves):
+        points[finite] = (halves - halves.min()) / (np.ptp(halves) or 1.0)
+    return points

@@ -1,5 +1,6 @@
 """Free run and k-step prediction of an equation on aligned signals."""
 
+from collections import deque
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,7 +12,6 @@ from workbench.kernels.interpreter import run
 from workbench.kernels.program import Program, Records, assemble, opened
 from workbench.primitives import FILTERS
 
-RUNAWAY = 1e9  # an output this many times what its inputs alone can drive has diverged
 NEWTON_STEPS = 60
 
 
@@ -32,11 +32,16 @@ def warmed(signals: Floats, bounds: Ints, warmup: int, *, wait: bool = False) ->
     return Records(signals, measured, np.column_stack([starts, free, stops]), initial)
 
 
+def _spans(starts: Ints, stops: Ints) -> Ints:
+    """The samples from each start up to its stop."""
+    lengths = stops - starts
+    rows: Ints = np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+    return rows
+
+
 def warm_rows(records: Records) -> Ints:
     """The samples of every warm-up."""
-    starts, lengths = records.segments[:, 0], records.segments[:, 1] - records.segments[:, 0]
-    rows: Ints = np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
-    return rows
+    return _spans(records.segments[:, 0], records.segments[:, 1])
 
 
 def evaluate(program: Program, records: Records) -> Floats:
@@ -44,19 +49,19 @@ def evaluate(program: Program, records: Records) -> Floats:
     return run(opened(program), records._replace(segments=records.segments[:, [0, 0, 2]].copy()))
 
 
+def _nodes(equation: Equation) -> list[Node]:
+    return [node for term in equation.terms for _, node in walk(term)]
+
+
 def slowest_decay(equation: Equation) -> float:
     """The factor by which the equation's slowest filter forgets in one sample; 0 if it has none."""
-    calls = [node for _, node in walk(equation.expression) if isinstance(node, Call)]
-    taus = [node.args[1] for node in calls if node.name in FILTERS]
+    taus = [n.args[1] for n in _nodes(equation) if isinstance(n, Call) and n.name in FILTERS]
     return max((float(np.exp(-1 / t.value)) for t in taus if isinstance(t, Number)), default=0.0)
 
 
 def free_run(program: Program, records: Records) -> Floats:
     """The simulated output, with the warm-up's measured rows as measured."""
-    return _as_measured(run(program, records), records, warm_rows(records))
-
-
-def _as_measured(values: Floats, records: Records, rows: Ints) -> Floats:
+    values, rows = run(program, records), warm_rows(records)
     rows = rows[~np.isnan(records.measured[rows])]
     values[rows] = records.measured[rows]
     return values
@@ -65,47 +70,79 @@ def _as_measured(values: Floats, records: Records, rows: Ints) -> Floats:
 def steps_ahead(
     equation: Equation, columns: Mapping[str, int], records: Records, horizon: int
 ) -> Floats:
-    """At each sample, the free run from the outputs measured `horizon` samples before it.
+    """At each sample, the free run from the outputs measured up to `horizon` samples before it.
 
-    One pass over all samples takes each of their predictions a step further.
+    The warm-up's outputs are always known, so the first samples are those of the plain free run.
     """
-    starts, stops = records.segments[:, 0], records.segments[:, 2]
-    tracking = records._replace(segments=np.column_stack([starts, stops, stops]))
-    prediction = run(assemble(equation.terms, columns), tracking)
+    program, count = assemble(equation.terms, columns), len(records.measured)
+    (starts, free, stops), horizon = records.segments.T, min(horizon, count)
+    bounds = np.append(starts, count)
+    first = warmed(records.measured[None], bounds, 0, wait=True)
+    ends = np.minimum(np.maximum(free, first.segments[:, 1] - 1) + horizon, stops)
+    early = _spans(starts, ends)
+    values = free_run(program, records._replace(segments=np.column_stack([starts, free, ends])))
+    if len(early) == count:
+        return values
+    tracking = records._replace(
+        segments=np.column_stack([starts, stops, stops]), initial=first.initial
+    )
+    prediction = run(program, tracking)
     if horizon > 1:
-        known = np.where(np.isnan(records.measured), prediction, records.measured)
-        # Each lag of the output becomes a signal of its own, so that it can hold predictions.
-        lags = [lag for name, lag in equation.signals if name == equation.output]
-        rows = {**columns, **{f"\0{lag}": len(columns) + i for i, lag in enumerate(lags)}}
+        with np.errstate(all="ignore"):
+            prediction = _further(equation, columns, tracking, prediction, horizon, early)
+    prediction[early] = values[early]
+    return prediction
 
-        def detach(signal: Signal) -> Node:
-            return Signal(f"\0{signal.lag}", signal.lag) if signal.name not in columns else signal
 
-        program = assemble([map_signals(term, detach) for term in equation.terms], rows)
+def _further(
+    equation: Equation,
+    columns: Mapping[str, int],
+    tracking: Records,
+    prediction: Floats,
+    horizon: int,
+    unused: Ints,
+) -> Floats:
+    """Take every one-step `prediction` on to `horizon` steps, a step in each pass over them all."""
+    # Each lag of the output becomes a signal of its own, so that it can hold predictions.
+    lags, count = equation.output_lags, len(prediction)
+    detached = {Signal(equation.output, lag): Signal(f"\0{lag}") for lag in lags}
+    terms = [map_signals(term, lambda each: detached.get(each, each)) for term in equation.terms]
+    rows = {signal.name: len(columns) + i for i, signal in enumerate(detached.values())}
+    program = assemble(terms, {**columns, **rows})
+    records = tracking._replace(
+        signals=np.vstack([tracking.signals[:-1], np.empty((len(lags), count))])
+    )
+    fed_back, (starts, _, stops) = records.signals[len(columns) :], tracking.segments.T
+    known = np.where(np.isnan(tracking.measured), prediction, tracking.measured)
+    for signal, lag in zip(fed_back, lags, strict=True):
+        ends = np.minimum(starts + lag, stops)
+        signal[:] = np.roll(known, lag)
+        signal[_spans(starts, ends)] = np.repeat(tracking.initial, ends - starts)
 
-        def advance(past: list[Floats]) -> Floats:
-            outputs = [past[-min(lag, len(past))] for lag in lags]
-            signals = np.vstack([records.signals[:-1], *outputs, known])
-            return evaluate(program, records._replace(signals=signals))
-
-        past, decay = [known], slowest_decay(equation)
-        offset = prediction - advance(past) if decay else np.zeros(len(known))
-        offset[starts] = known[starts] - prediction[starts]
-        for _ in range(horizon - 1):
-            prediction[starts] = known[starts]
-            past = [*past[-max(lags, default=1) :], prediction]
-            offset[1:], offset[starts] = decay * offset[:-1], offset[starts]
-            prediction = advance(past) + offset
-    return _as_measured(prediction, records, warm_rows(records))
+    decay, past = slowest_decay(equation), deque([prediction], max(lags, default=1))
+    offset = prediction - evaluate(program, records) if decay else np.zeros(count)
+    for step in range(1, horizon):
+        for signal, lag in zip(fed_back, lags, strict=True):
+            if lag <= step:
+                signal[lag:] = past[-lag][:-lag]
+        prediction = evaluate(program, records)
+        if decay:
+            prediction[step:] += decay**step * offset[:-step]
+        if step % 16 == 0 and len(past) == past.maxlen:
+            change = np.delete(np.abs(prediction - past[0]), unused).max()
+            if change <= 1e-15 * np.nanmax(np.abs(tracking.measured)):
+                break  # the model has forgotten the measurements, so a longer horizon is the same
+        past.append(prediction)
+    return prediction
 
 
 def resting_guesses(equation: Equation) -> list[float]:
     """Where to look for a steady state: at any level c that stands as `y - c`, then further out."""
     guesses = []
-    for _, node in walk(equation.expression):
+    for node in _nodes(equation):
         match node:
-            case Call("add", (Signal(equation.output), Number(value))):
-                guesses.append(-value)
+            case Call("add" | "sub" as name, (Signal(equation.output), Number(value))):
+                guesses.append(value if name == "sub" else -value)
     return [*guesses, 0.0, *(sign * 10.0**power for power in range(7) for sign in (1, -1))]
 
 
@@ -140,15 +177,3 @@ def resting_outputs(equation: Equation, columns: Mapping[str, int], inputs: Floa
             if not np.isnan(found).any():
                 break
     return found
-
-
-def first_divergence(program: Program, records: Records, values: Floats) -> int | None:
-    """The first sample at which `values` is not finite or has run away, if there is one."""
-    start = float(np.nan_to_num(np.abs(records.initial)).max())
-    if max(values.max(), -values.min()) <= RUNAWAY * max(start, abs(values[0])) < np.inf:
-        return None
-    signals = records.signals.copy()
-    signals[-1] = np.repeat(records.initial, records.segments[:, 2] - records.segments[:, 0])
-    driven = np.abs(evaluate(program, records._replace(signals=signals)))
-    bad = ~(np.abs(values) / RUNAWAY <= np.max(driven[np.isfinite(driven)], initial=start))
-    return int(bad.argmax()) if bad.any() else None

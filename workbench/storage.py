@@ -1,11 +1,13 @@
 """Saved files: versioned JSON, written so that a crash never leaves half of one."""
 
+import glob
 import json
 import math
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,32 +16,49 @@ from workbench import limits
 FilePath: TypeAlias = str | os.PathLike[str]
 FORMAT, VERSION = "mogp-workbench", 1
 
+_ABANDONED_SECONDS = 600  # a draft that is younger may belong to a save in another process
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
-def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
-    """Replace `path`, all at once, by a file that holds a `kind` of thing."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir() or target.is_dir():
-        raise ValueError(f"Cannot save to {path}: give a file name in a folder that exists.")
-    text = json.dumps(
-        {"format": FORMAT, "version": VERSION, "kind": kind, **content}, allow_nan=False
-    )
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+
+def destination(path: FilePath) -> Path:
+    """The file that saving to `path` replaces, or a ValueError if there can be none."""
+    if isinstance(path, str | os.PathLike):
+        target = Path(path).expanduser().resolve()
+        if target.is_file() or (target.parent.is_dir() and not target.exists()):
+            return target
+    raise ValueError(f"Cannot save to {path}: give a file name in a folder that exists.")
+
+
+def write_text(path: FilePath, text: str) -> None:
+    """Replace the file at `path` all at once, by way of a hidden draft beside it."""
+    target = destination(path)
+    stem = f".{target.name[:50]}"
+    draft = target.with_name(f"{stem}.{secrets.token_hex(4)}.draft")
     try:
         draft.touch(target.stat().st_mode if target.exists() else 0o666)
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
+        with draft.open("wb") as file:
+            file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+    for left in target.parent.glob(f"{glob.escape(stem)}.{'[0-9a-f]' * 8}.draft"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                left.unlink()
+
+
+def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
+    """Save the `content` of a `kind` of thing."""
+    header = {"format": FORMAT, "version": VERSION, "kind": kind}
+    write_text(path, json.dumps(header | content, allow_nan=False) + "\n")
 
 
 @contextmanager
 def reading(path: FilePath) -> Iterator[dict[str, Any]]:
     """The content of a saved file. Whatever goes wrong while it is unpacked names the file."""
-    source = Path(path).expanduser()
-    if not source.is_file():
+    if not isinstance(path, str | os.PathLike) or not (source := Path(path).expanduser()).is_file():
         raise ValueError(f"There is no file {path}.")
     if source.stat().st_size > limits.FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {limits.FILE_BYTES:,} bytes.")
@@ -49,17 +68,21 @@ def reading(path: FilePath) -> Iterator[dict[str, Any]]:
         raise ValueError(f"{path} is damaged, or is no saved model or search: {error}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError(f"{path} is not a saved model or search.")
-    if content.get("version") != VERSION:
+    version = content.get("version")
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"{path} is damaged: it has no format version.")
+    if version > VERSION:
         raise ValueError(
-            f"{path} has format version {content.get('version')!r}, and this release reads up to "
-            f"{VERSION}. Upgrade to a newer mogp-workbench to open it."
+            f"{path} has format version {version}, and this release reads up to {VERSION}. "
+            "Upgrade to a newer mogp-workbench to open it."
         )
     try:
         yield content
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+    except _DAMAGE as error:
+        cause = f"{error} is missing or unknown." if isinstance(error, KeyError) else error
+        raise ValueError(f"Cannot open {path}, which may be damaged: {cause}") from error
 
 
 def number(value: float) -> float | str:
     """`value` for JSON, which has no infinity or NaN; `float` reads it back."""
-    return value if math.isfinite(value) else str(value)
+    return float(value) if math.isfinite(value) else str(value)

@@ -1,8 +1,11 @@
 """The three kinds of node, and the ways to walk and rebuild a tree of them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
+
+from workbench import limits
 
 
 class Number(NamedTuple):
@@ -120,12 +123,18 @@ def to_json(node: Node) -> list[Any]:
     """`node` as nested lists: [value, fixed], [name, lag] or [operation, [arguments]]."""
     if isinstance(node, Call):
         return [node.name, [to_json(arg) for arg in node.args]]
-    return list(node)
+    if isinstance(node, Signal):
+        return [node.name, int(node.lag)]
+    return [float(node.value) if math.isfinite(node.value) else str(node.value), bool(node.fixed)]
 
 
-def from_json(stored: list[Any]) -> Node:
+def from_json(stored: object) -> Node:
     """The node that `to_json` wrote."""
-    head, tail = stored
-    if isinstance(tail, list):
-        return Call(head, tuple(from_json(arg) for arg in tail))
-    return Signal(head, int(tail)) if isinstance(head, str) else Number(float(head), bool(tail))
+    match stored:
+        case [value, bool(fixed)]:
+            return Number(float(value), fixed)
+        case [str(name), int(lag)] if 0 <= lag <= limits.LAG:
+            return Signal(name, lag)
+        case [str(name), list(args)]:
+            return Call(name, tuple([from_json(arg) for arg in args]))
+    raise ValueError(f"{stored!r:.60} is not a number, a signal or an operation.")

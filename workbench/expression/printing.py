@@ -29,7 +29,8 @@ class Dialect:
     """How a language writes numbers, signals and operations.
 
     `operators` and `functions` hold templates with a `{}` for each argument. An operator's
-    operands are bracketed as needed. Any other operation is written `name(arguments)`.
+    operands are bracketed as needed. Any other operation is written `name(arguments)`. The
+    operator "times", if there is one, is the product whose second factor starts with a digit.
     """
 
     number: Callable[[float], str]
@@ -58,13 +59,16 @@ class Dialect:
             return self._operand(first, SUM) + "".join(map(self._summand, rest)), SUM
         if name not in self.operators:
             template = self.functions.get(name, f"{name}({', '.join(['{}'] * len(args))})")
-            return template.format(*map(self.write, args)), ATOM
+            return template.format(*map(self.write, args)), POWER if name == "div" else ATOM
         binding, needs = _BINDING[name]
         if name == "mul" and isinstance(args[0], Number) and not _leads_with_number(args[1]):
             needs = (PRODUCT, PRODUCT if not _is_negative(args[1]) else POWER)
         elif name in ("mul", "div") and _is_weighted(args[0]):
             needs = (POWER, POWER)
-        return self.operators[name].format(*map(self._operand, args, needs)), binding
+        operands = list(map(self._operand, args, needs))
+        if name == "mul" and "times" in self.operators and re.match(r"\{*\d", operands[1]):
+            name = "times"
+        return self.operators[name].format(*operands), binding
 
     def _summand(self, term: Node) -> str:
         if _is_negative(term):
@@ -139,7 +143,7 @@ def latex(dynamic: bool, digits: int | None = None) -> Dialect:
     return Dialect(
         partial(_latex_number, digits),
         lambda signal: latex_name(signal.name) + _sample(signal) * dynamic,
-        {name: templates[name] for name in _BINDING if name != "div"},
+        {name: templates[name] for name in _BINDING if name != "div"} | {"times": r"{} \cdot {}"},
         templates,
         r"\left({}\right)",
     )

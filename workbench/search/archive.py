@@ -21,7 +21,10 @@ def _covered(scores: Floats, by: Floats) -> Flags:
 
 def archived(archive: Population, newcomers: Population, breeder: Breeder[Any]) -> Population:
     """`archive` with the newcomers that nothing matches or beats, and without those they beat."""
-    sound = newcomers.take(i for i, each in enumerate(newcomers.candidates) if not each.diverged)
+    diverged = np.array([each.diverged for each in newcomers.candidates], bool)
+    if "rmse" in newcomers.aims.names:
+        diverged |= np.isinf(newcomers.column("rmse"))
+    sound = newcomers.take(np.flatnonzero(~diverged))
     models, known = archive.joined(sound), len(archive)
     scores = models.ranked_scores
     beaten, beats = _covered(scores[known:], scores), _covered(scores, scores[known:]).T
@@ -31,16 +34,29 @@ def archived(archive: Population, newcomers: Population, breeder: Breeder[Any]) 
     kept[:known] = ~beats[kept[known:], :known].any(axis=0)
     kept[list(breeder.keepsakes(models))] = True
     models = models.take(np.flatnonzero(kept))
-    return _thinned(models) if len(models) > CAPACITY else models
+    return _thinned(models, breeder) if len(models) > CAPACITY else models
 
 
-def _thinned(models: Population) -> Population:
-    """Drop a tenth: the models that are nearest to another, those off the front before any on it."""
-    places = models.ranked_scores.argsort(axis=0, kind="stable").argsort(axis=0)
-    crowding = np.zeros(len(models))
-    for scores, place in zip(models.ranked_scores.T, places.T, strict=True):
-        levels = np.searchsorted(np.sort(scores), np.sort(scores))
-        gaps = np.diff(levels, prepend=-len(models))
-        crowding += gaps[place]
-    order = np.lexsort((-crowding, models.ranks > 0))
-    return models.take(np.sort(order[: CAPACITY * 9 // 10]))
+def _thinned(models: Population, breeder: Breeder[Any]) -> Population:
+    """Drop a tenth: the most crowded models, and all those off the front before any on it."""
+    worth = (models.ranks == 0).astype(int)
+    worth[[*breeder.keepsakes(models), *models.ranked_scores.argmin(axis=0)]] = 2
+    rows = np.arange(len(models))
+    while len(rows) > 0.9 * CAPACITY:  # a few at a time, or a whole cluster would go at once
+        order = np.lexsort((_room(models.ranked_scores[rows]), worth[rows]))
+        rows = np.delete(rows, order[: 1 + CAPACITY // 500])
+    return models.take(rows)
+
+
+def _room(scores: Floats) -> Floats:
+    """The gaps between each row's neighbours, summed over the objectives.
+
+    A gap is relative to the neighbours' size, since errors span orders of magnitude.
+    """
+    room = np.zeros(len(scores))
+    for column in np.clip(scores, -1e300, 1e300).T:
+        order = column.argsort(kind="stable")
+        padded = np.pad(column[order], 1, mode="edge")
+        below, above = padded[:-2], padded[2:]
+        room[order] += (above - below) / (np.abs(above) + np.abs(below) + 1e-300)
+    return room

@@ -4,16 +4,12 @@ import math
 import numbers
 import secrets
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from workbench import methods, storage
@@ -24,17 +20,23 @@ from workbench.fitting.linear import best_linear
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tuned_terms
 from workbench.model import Model, whole_number
-from workbench.objectives import Trial, Wanted, resolve
-from workbench.population import Aims, Candidate, Population
-from workbench.preferences import Goal, check_goals
-from workbench.search import progress, saving
-from workbench.search.archive import archived
+from workbench.objectives import Objective, resolve
+from workbench.population import Aims, Population
+from workbench.preferences import Goal
+from workbench.search import saving
+from workbench.search.checkpoints import Checkpoint
 from workbench.search.choice import Chooser, Recommendation
+from workbench.search.evolution import Evolution, Scored
+from workbench.search.progress import progress_bar, tell
 from workbench.search.state import Change, Milestone, State
-from workbench.search.workers import Batch, available_cores
+from workbench.search.workers import Batch, available_cores, deferred_interrupt
 
-Objectives = Iterable[Wanted]
-Scored = tuple[Candidate, list[float]]
+Objectives = Iterable[str | Objective]
+Stop = Callable[[], bool]
+
+
+def _never() -> bool:
+    return False
 
 
 class Search:
@@ -50,8 +52,8 @@ class Search:
         feedthrough: Whether `u[k]` may act on `y[k]`.
         seed: Fixes the result, for any number of workers. By default one is drawn.
         workers: Threads. By default, one for each core.
-        checkpoint: The file to which a run saves itself each minute: by default one in the
-            user's state folder, and none if False.
+        checkpoint: The file to which the search saves itself each minute and after each run. By
+            default one in the user's state folder, once it has run for a minute; none if False.
     """
 
     def __init__(
@@ -68,20 +70,17 @@ class Search:
         workers: int | None = None,
         checkpoint: storage.FilePath | bool = True,
     ) -> None:
-        aims = Aims(resolve(objectives), resolve(monitor))
-        aims = replace(aims, goals=check_goals(goals, aims.ranked_names))
         self.data, self.problem = data, Problem(data, max_lag, feedthrough)
         self.method = method if isinstance(method, methods.Method) else methods.method(method)
         self.seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
         self.workers = whole_number("workers", available_cores() if workers is None else workers, 1)
-        self.checkpoint = checkpoint
         self.interrupted = False
-        self._breeder = self.method.breeder(self.problem, self.seed)
-        self._check(aims)
-        nobody = Population.of([], aims)
-        self.state = State(nobody, nobody, (Change(0, aims),))
+        self.state = State.first(self._aims(objectives, monitor).with_goals(goals))
+        self._evolution = Evolution(self.method, self.problem, self.seed)
+        self._checkpoint = Checkpoint(checkpoint)
         self._changing, self._running = threading.RLock(), threading.Lock()
-        self._suspended: tuple[State, Batch[Scored | None]] | None = None
+        self._brood: tuple[State, Batch[Scored | None]] | None = None  # kept while suspended
+        self._unbooked = 0.0  # seconds of work since the last whole generation
 
     @property
     def generation(self) -> int:
@@ -118,6 +117,12 @@ class Search:
         """The front's scores at up to 128 evenly spaced generations."""
         return self.state.timeline
 
+    @property
+    def checkpoint(self) -> Path | None:
+        """The file to which the search saves itself, once it has one."""
+        place = self._checkpoint.place
+        return place if isinstance(place, Path) else None
+
     @cached
     def linear(self) -> Model:
         """A linear model of the same data, as a yardstick."""
@@ -125,23 +130,14 @@ class Search:
 
     def history(self) -> pd.DataFrame:
         """For each milestone, the effort so far and the front's lowest score on each objective."""
-        rows = [
-            {
-                "generation": each.generation,
-                "evaluations": each.evaluations,
-                "seconds": each.seconds,
-            }
-            | dict(zip(each.aims.names, each.scores.min(axis=0, initial=np.inf), strict=True))
-            for each in self.timeline
-        ]
-        return pd.DataFrame(rows)
+        return self.state.history()
 
     def run(
         self,
         generations: int | None = None,
         *,
         seconds: float | None = None,
-        stop: Callable[[], bool] | None = None,
+        stop: Stop | None = None,
         show_progress: bool = True,
     ) -> Self:
         """Go on for `generations` more, for `seconds`, or until `stop()`, whichever comes first.
@@ -153,90 +149,67 @@ class Search:
         wanted = math.inf if generations is None else whole_number("generations", generations, 0)
         if seconds is None:
             seconds = 10.0 if generations is None and stop is None else math.inf
-        if not isinstance(seconds, numbers.Real) or not seconds >= 0:
+        if not isinstance(seconds, numbers.Real) or not float(seconds) >= 0:
             raise ValueError(f"seconds must be a number from 0, not {seconds!r}.")
-        first, began = self.generation, clock()
+        if stop is not None and not callable(stop):
+            raise ValueError(f"stop must be a function that returns True to pause, not {stop!r}.")
+        try:
+            self._run(wanted, float(seconds), stop or _never, show_progress)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            tell(f"Interrupted after generation {self.generation}; nothing is lost.")
+        self._checkpoint.keep(self.state, self.save, ending=True)
+        return self
 
-        def suspend() -> bool:
-            late = self.generation > 0 and clock() - began >= seconds
-            return late or (stop is not None and stop())
+    def step(self) -> Self:
+        """Advance one generation under the goals now in force. An interrupt is raised again."""
+        self._run(1)
+        return self
 
+    def _run(
+        self, wanted: float, seconds: float = math.inf, stop: Stop = _never, shown: bool = False
+    ) -> None:
         if not self._running.acquire(blocking=False):
             raise ValueError("The search is already running. Pause it first.")
-        self.interrupted, saved = False, began
         try:
+            self.interrupted, first, began = False, self.generation, clock()
             with (
+                deferred_interrupt() as interrupted,
                 ThreadPoolExecutor(self.workers) as pool,
-                progress.progress_bar(show_progress) as show,
+                progress_bar(shown) as show,
             ):
+
+                def suspend() -> bool:
+                    late = self.generation > 0 and clock() - began >= seconds
+                    return late or interrupted() or stop()
+
                 while self.generation - first < wanted and not suspend():
                     self._advance(pool, suspend)
                     done = (self.generation - first) / wanted
                     show(max(done, (clock() - began) / (seconds or 1.0)), self.state)
-                    if clock() - saved > progress.CHECKPOINT_SECONDS:
-                        self._save_checkpoint()
-                        saved = clock()
-        except KeyboardInterrupt:
-            self.interrupted = True
-            progress.tell(f"Paused after generation {self.generation}; run() goes on from there.")
+                    self._checkpoint.keep(self.state, self.save)
         finally:
             self._running.release()
-        return self
 
-    def step(self) -> Self:
-        """Advance one generation under the goals now in force."""
-        return self.run(1, show_progress=False)
-
-    def _advance(self, pool: ThreadPoolExecutor, suspend: Callable[[], bool]) -> None:
-        """One generation: select, breed and score, then survive and archive."""
-        state, breeder, began = self.state, self._breeder, clock()
-        if self._suspended is None or self._suspended[0] is not state:
-            plans = breeder.select(
-                state.population, state.generation, self._random(state, "select")
-            )
-            self._suspended = state, Batch(partial(self._child, state, plans), len(plans))
-        batch = self._suspended[1]
-        children = batch.finish(pool, self.workers, lambda: self.state is not state or suspend())
-        if children is None:
-            return
-        offspring = Population.of(filter(None, children), state.aims)
-        following = replace(
-            state,
-            population=breeder.survive(state.population, offspring, self._random(state, "survive")),
-            archive=archived(state.archive, offspring, breeder),
-            generation=state.generation + 1,
-            evaluations=state.evaluations + len(children),
-            flops=state.flops + sum(child.flops for child in offspring.candidates),
-            seconds=state.seconds + clock() - began,
-        ).with_milestone()
+    def _advance(self, pool: ThreadPoolExecutor, suspend: Stop) -> None:
+        """Breed one generation, or as much of it as fits before `suspend` or new steering."""
+        state, began = self.state, clock()
+        if self._brood is None or self._brood[0] is not state:
+            self._brood = state, self._evolution.brood(state)
+        children = self._brood[1].finish(
+            pool, self.workers, lambda: self.state is not state or suspend()
+        )
+        following = None if children is None else self._evolution.following(state, children)
+        self._unbooked += clock() - began
         with self._changing:
-            if self.state is state:  # otherwise it was steered meanwhile, and is bred again
-                self.state = following
-
-    def _child(self, state: State, plans: Any, number: int) -> Scored | None:
-        with np.errstate(all="ignore"):
-            child = self._breeder.breed(plans[number], self._random(state, number))
-            return child and self._scored(child, state.aims)
-
-    def _random(self, state: State, purpose: object) -> Random:
-        return Random(f"{self.seed} {state.generation} {purpose}")
-
-    def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
-        origin = replace(self.problem.origin, objectives=tuple(aims.ranked_names))
-        candidate = replace(candidate, model=replace(candidate.model, origin=origin))
-        trial = Trial(candidate.model, self.problem, candidate.genes)
-        return candidate, [objective.score(trial) for objective in aims.objectives]
-
-    def _check(self, aims: Aims) -> None:
-        """Let each objective refuse this data now, rather than in the middle of a run."""
-        for objective in aims.objectives:
-            objective.check(self.problem)
+            if following and self.state is state:  # else it was steered, and is bred again
+                following = replace(following, seconds=state.seconds + self._unbooked)
+                self.state, self._unbooked, self._brood = following.with_milestone(), 0.0, None
 
     def prefer(self, goals: Iterable[Goal]) -> Self:
         """Replace the goals. The front changes at once, and the next generation works to them."""
         with self._changing:
-            aims = self.state.aims
-            return self._steer(replace(aims, goals=check_goals(goals, aims.ranked_names)))
+            return self._steer(self.state.aims.with_goals(goals))
 
     def set_objectives(
         self, objectives: Objectives, monitor: Objectives = (), goals: Iterable[Goal] | None = None
@@ -245,63 +218,52 @@ class Search:
 
         Unless `goals` are given, those on objectives that are still ranked stay in force.
         """
-        aims = Aims(resolve(objectives), resolve(monitor))
-        self._check(aims)
+        aims = self._aims(objectives, monitor)
         with self._changing:
-            if goals is None:
-                goals = [goal for goal in self.goals if goal.objective in aims.ranked_names]
-            return self._steer(replace(aims, goals=check_goals(goals, aims.ranked_names)))
+            kept = [goal for goal in self.goals if goal.objective in aims.ranked_names]
+            return self._steer(aims.with_goals(kept if goals is None else goals))
 
     def add(self, *equations: Model | str, refit: bool = True) -> Self:
         """Put equations of your own into the search, with their numbers fitted unless told not."""
-        models = [self.problem.adopt(equation) for equation in equations]
-        for model in models:
-            lags = [lag for name, lag in model.signals if name != model.output]
-            if (
-                model.max_lag > self.problem.max_lag
-                or min(lags, default=1) < self.problem.first_lag
-            ):
-                raise ValueError(
-                    f"This search's lags run from {self.problem.first_lag} to "
-                    f"{self.problem.max_lag}, and those of {model!r} do not fit in."
-                )
-        if refit:
-            models = [self.problem.model(tuned_terms(self.problem, each.terms)) for each in models]
-        for model in models:
-            model.residuals(self.data)  # names the row, if it diverges
+        models = tuple(self._admitted(equation, refit) for equation in equations)
         with self._changing:
-            return self._steer(self.state.aims, tuple(models))
+            return self._steer(self.state.aims, models)
+
+    def _admitted(self, equation: Model | str, refit: bool) -> Model:
+        problem = self.problem
+        model = problem.adopt(equation)
+        if not all(problem.first_lag <= lag <= problem.max_lag for _, lag in model.signals):
+            raise ValueError(
+                f"This search's lags run from {problem.first_lag} to {problem.max_lag}, and those "
+                f"of {model!r} do not fit in."
+            )
+        if refit:
+            model = problem.model(tuned_terms(problem, model.terms))
+        model.residuals(self.data)  # names the row, if it diverges
+        return model
+
+    def _aims(self, objectives: Objectives, monitor: Objectives) -> Aims:
+        """Let each objective refuse this data now, rather than in the middle of a run."""
+        aims = Aims(resolve(objectives), resolve(monitor))
+        for objective in aims.objectives:
+            objective.check(self.problem)
+        return aims
 
     def _steer(self, aims: Aims, added: tuple[Model, ...] = ()) -> Self:
-        state, breeder = self.state, self._breeder
-        with np.errstate(all="ignore"):
-            population, archive = (
-                self._rescored(s, aims) for s in (state.population, state.archive)
-            )
-            new = Population.of([self._scored(breeder.adopt(each), aims) for each in added], aims)
-        archive = archived(archive, population.joined(new), breeder)
-        population = breeder.refocus(population, archive).joined(new)
-        log = (*state.log, Change(state.generation, aims, added))
-        self.state = replace(state, population=population, archive=archive, log=log)
+        if added or aims != self.state.aims:
+            self.state = self._evolution.steered(self.state, Change(self.generation, aims, added))
         return self
-
-    def _rescored(self, models: Population, aims: Aims) -> Population:
-        scores = np.empty((len(models), len(aims.names)))
-        fresh = [i for i, each in enumerate(aims.objectives) if each not in models.aims.objectives]
-        for i in set(range(len(aims.names))) - set(fresh):
-            scores[:, i] = models.column(aims.names[i])
-        for row, candidate in zip(scores, models.candidates if fresh else (), strict=False):
-            trial = Trial(candidate.model, self.problem, candidate.genes)
-            row[fresh] = [aims.objectives[i].score(trial) for i in fresh]
-        return Population(models.candidates, scores, aims)
 
     def replay(self) -> "Search":
         """A new search that repeats this one from its seed and log, and ends on the same front."""
-        state = self.state
-        again = self._fresh(self.data, state.log[0].aims, self._settings(), self.workers)
+        state, settings = self.state, self._settings() | {"method": self.method}
+        again = Search(self.data, **settings, workers=self.workers, checkpoint=False)
+        again.state = State.first(state.log[0].aims)
         for change in state.log[1:]:
-            again.run(change.generation - again.generation)._steer(change.aims, change.added)
-        return again.run(state.generation - again.generation)
+            again._run(change.generation - again.generation, shown=True)
+            again.state = again._evolution.steered(again.state, change)
+        again._run(state.generation - again.generation, shown=True)
+        return again
 
     def recommend(self) -> Recommendation:
         """The model to use on new data under the goals in force, with the reasons."""
@@ -317,40 +279,38 @@ class Search:
 
     def save(self, path: storage.FilePath) -> None:
         """Write the search and its data to a JSON file, from which `workbench.load` goes on."""
-        content = {"data": self.data.to_dict(), "settings": self._settings()}
-        storage.write(path, "search", content | saving.state_to_dict(self.state))
+        storage.write(path, "search", self.to_dict())
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Search":
-        """The search that `save` wrote."""
-        data = Dataset.from_dict(saved["data"])
-        search = cls._fresh(data, Aims(resolve("size")), saved["settings"], None)
-        search.state = saving.state_from_dict(saved, search.problem)
-        return search
-
-    def _settings(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
+        """The search and its data in types that JSON can hold, exactly."""
+        settings = self._settings() | {"method": self.method.to_dict()}
         return {
-            "method": self.method.to_dict(),
-            "max_lag": self.problem.max_lag,
-            "feedthrough": self.problem.feedthrough,
-            "seed": self.seed,
+            "settings": settings,
+            **saving.state_to_dict(self.state),
+            "data": self.data.to_dict(),
         }
 
     @classmethod
-    def _fresh(cls, data: Dataset, aims: Aims, settings: Any, workers: int | None) -> "Search":
-        settings = settings | {"method": methods.from_dict(settings["method"]), "workers": workers}
-        return cls(data, aims.ranked, monitor=aims.monitored, goals=aims.goals, **settings)
+    def from_dict(cls, saved: dict[str, Any], workers: int | None = None) -> Self:
+        """The search that `to_dict` wrote."""
+        settings = saved["settings"]
+        search = cls(
+            Dataset.from_dict(saved["data"]),
+            method=methods.from_dict(settings["method"]),
+            max_lag=settings["max_lag"],
+            feedthrough=settings["feedthrough"],
+            seed=settings["seed"],
+            workers=workers,
+        )
+        search.state = search._checkpoint.saved = saving.state_from_dict(saved, search.problem)
+        return search
 
-    def _save_checkpoint(self) -> None:
-        try:
-            if self.checkpoint is True:
-                name = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(3)}"
-                self.checkpoint = progress.private_checkpoint(name)
-                progress.tell(f"This run saves itself each minute to {self.checkpoint}")
-            if not isinstance(self.checkpoint, bool):
-                self.save(Path(self.checkpoint))
-        except (OSError, ValueError) as error:
-            progress.tell(f"The run goes on, but could not save its checkpoint: {error}")
+    def _settings(self) -> dict[str, Any]:
+        problem = self.problem
+        return {"max_lag": problem.max_lag, "feedthrough": problem.feedthrough, "seed": self.seed}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_dict, (self.to_dict(), self.workers)
 
     def __repr__(self) -> str:
         goals = ", ".join(map(str, self.goals)) or "no goals"

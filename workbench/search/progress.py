@@ -1,17 +1,13 @@
-"""What a run does on the side: it shows a progress bar, and checkpoints itself."""
+"""What a run tells the user on the side."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-
-from platformdirs import user_state_path
 
 from workbench.compiling import clock
 from workbench.search.state import State
 
-CHECKPOINT_SECONDS = 60.0
-_KEPT_CHECKPOINTS = 10
+QUIET_SECONDS = 2.0
 
 
 @contextmanager
@@ -21,7 +17,7 @@ def progress_bar(shown: bool) -> Iterator[Callable[[float, State], None]]:
 
     def show(done: float, state: State) -> None:
         nonlocal bar
-        if not shown or clock() - began < 2.0 or not len(state.archive):
+        if not shown or clock() - began < QUIET_SECONDS or not len(state.archive):
             return
         if bar is None:
             from tqdm.auto import tqdm  # in a notebook this loads ipywidgets
@@ -37,15 +33,6 @@ def progress_bar(shown: bool) -> Iterator[Callable[[float, State], None]]:
     finally:
         if bar is not None:
             bar.close()
-
-
-def private_checkpoint(name: str) -> Path:
-    """A path in a folder that only this user can read, and that keeps the newest few."""
-    folder = user_state_path("mogp-workbench") / "checkpoints"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for old in sorted(folder.glob("*.json"))[: 1 - _KEPT_CHECKPOINTS]:
-        old.unlink(missing_ok=True)
-    return folder / f"{name}.json"
 
 
 def tell(message: str) -> None:

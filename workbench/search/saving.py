@@ -15,7 +15,7 @@ from workbench.preferences import Goal
 from workbench.search.state import Change, Milestone, State
 from workbench.storage import number
 
-_COUNTERS = ("generation", "evaluations", "flops", "seconds")
+_COUNTERS = {"generation": int, "evaluations": int, "flops": float, "seconds": float}
 
 
 def _rows(scores: Floats) -> list[list[float | str]]:
@@ -35,6 +35,12 @@ def _aims_to_dict(aims: Aims) -> dict[str, Any]:
 
 
 def _aims_from_dict(saved: dict[str, Any]) -> Aims:
+    for each in (*saved["ranked"], *saved["monitored"]):
+        if each["maker"] is None and each["name"] not in objectives.OBJECTIVES:
+            raise ValueError(
+                f"it uses the objective {each['name']!r}. If that is your own, put it in "
+                "workbench.OBJECTIVES before loading."
+            )
     return Aims(
         tuple(map(objectives.from_dict, saved["ranked"])),
         tuple(map(objectives.from_dict, saved["monitored"])),
@@ -49,15 +55,15 @@ def _candidate_to_dict(candidate: Candidate) -> dict[str, Any]:
         "ranked": origin.objectives if origin else (),
         "genes": [to_json(gene) for gene in candidate.genes],
         "traits": {name: number(value) for name, value in candidate.traits.items()},
-        "flops": candidate.flops,
-        "diverged": candidate.diverged,
+        "flops": number(candidate.flops),
+        "diverged": bool(candidate.diverged),
     }
 
 
 def _model(terms: list[Any], problem: Problem) -> Model:
     model = problem.model(map(from_json, terms)).checked()
     if unknown := set(model.inputs) - set(problem.columns):
-        raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks")
+        raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks.")
     return model
 
 
@@ -67,8 +73,8 @@ def _candidate_from_dict(saved: dict[str, Any], problem: Problem) -> Candidate:
         replace(_model(saved["terms"], problem), origin=origin),
         tuple(map(from_json, saved["genes"])),
         {name: float(value) for name, value in saved["traits"].items()},
-        saved["flops"],
-        saved["diverged"],
+        float(saved["flops"]),
+        bool(saved["diverged"]),
     )
 
 
@@ -79,7 +85,7 @@ def state_to_dict(state: State) -> dict[str, Any]:
     every = dict.fromkeys(each.aims for each in (*state.log, *state.timeline))
     aims = {each: place for place, each in enumerate(every)}
     return {
-        **{name: getattr(state, name) for name in _COUNTERS},
+        **{name: kind(getattr(state, name)) for name, kind in _COUNTERS.items()},
         "aims": [_aims_to_dict(each) for each in aims],
         "log": [
             [each.generation, aims[each.aims], [list(map(to_json, m.terms)) for m in each.added]]
@@ -100,7 +106,7 @@ def state_from_dict(saved: dict[str, Any], problem: Problem) -> State:
     """The state that `state_to_dict` wrote."""
     aims = [_aims_from_dict(each) for each in saved["aims"]]
     log = tuple(
-        Change(generation, aims[place], tuple(_model(terms, problem) for terms in added))
+        Change(int(generation), aims[place], tuple(_model(terms, problem) for terms in added))
         for generation, place, added in saved["log"]
     )
     timeline = tuple(
@@ -111,5 +117,5 @@ def state_from_dict(saved: dict[str, Any], problem: Problem) -> State:
     scores = _scores(saved["scores"], log[-1].aims).tolist()
     models = Population.of(zip(candidates, scores, strict=True), log[-1].aims)
     population, archive = models.take(saved["population"]), models.take(saved["archive"])
-    counters = {name: saved[name] for name in _COUNTERS}
+    counters: dict[str, Any] = {name: kind(saved[name]) for name, kind in _COUNTERS.items()}
     return State(population, archive, log, timeline=timeline, **counters)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from workbench.arrays import Floats
 from workbench.model import Model
@@ -11,6 +12,7 @@ from workbench.population import Aims, Population
 
 _MILESTONES = 128
 _MILESTONE_MODELS = 300
+_EFFORT = ("generation", "evaluations", "seconds")
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,25 @@ class State:
     seconds: float = 0.0
     timeline: tuple[Milestone, ...] = ()
 
+    @classmethod
+    def first(cls, aims: Aims) -> Self:
+        """The state before the first generation."""
+        nobody = Population.of([], aims)
+        return cls(nobody, nobody, (Change(0, aims),))
+
     @property
     def aims(self) -> Aims:
         """The objectives and goals in force."""
         return self.archive.aims
+
+    def history(self) -> pd.DataFrame:
+        """For each milestone, the effort so far and the front's lowest score on each objective."""
+        rows = [
+            {name: getattr(each, name) for name in _EFFORT}
+            | dict(zip(each.aims.names, each.scores.min(axis=0, initial=np.inf), strict=True))
+            for each in self.timeline
+        ]
+        return pd.DataFrame(rows, columns=None if rows else [*_EFFORT, *self.aims.names])
 
     def with_milestone(self) -> Self:
         """This state on its own timeline, which thins out evenly so that it never grows long."""

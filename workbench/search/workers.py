@@ -1,8 +1,11 @@
 """Runs the jobs of a generation on several threads, in a way that can be stopped and resumed."""
 
 import os
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
@@ -11,6 +14,26 @@ Result = TypeVar("Result")
 def available_cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[Callable[[], bool]]:
+    """A function that says whether Ctrl-C has come. It is raised on leaving, or if it comes again.
+
+    Raised at once, it would mostly strike as a kernel returns, where Numba mishandles it.
+    """
+    came: list[object] = []
+    usual = signal.default_int_handler
+    on_main = threading.current_thread() is threading.main_thread()
+    if deferring := on_main and signal.getsignal(signal.SIGINT) is usual:
+        signal.signal(signal.SIGINT, lambda *_: came.append(signal.signal(signal.SIGINT, usual)))
+    try:
+        yield lambda: bool(came)
+    finally:
+        if deferring:
+            signal.signal(signal.SIGINT, usual)
+    if came:
+        raise KeyboardInterrupt
 
 
 class Batch(Generic[Result]):
@@ -23,10 +46,10 @@ class Batch(Generic[Result]):
     def finish(
         self, pool: ThreadPoolExecutor, workers: int, suspend: Callable[[], bool]
     ) -> list[Result] | None:
-        """All the results in order, or None if `suspend` came true first. Finished jobs are kept."""
+        """All the results in order, or None if `suspend` came true first; no work is lost."""
         waiting = [number for number in range(self._count) if number not in self._results]
         queue = iter(waiting)
-        others = [pool.submit(self._work, queue, suspend) for _ in range(workers - 1)]
+        others = [pool.submit(self._work, queue, suspend) for _ in waiting[1:workers]]
         try:
             self._work(queue, suspend)
         finally:

@@ -1,0 +1,68 @@
+"""Tells a run that has blown up from one that is only large.
+
+A run is suspect once it strays much further than its start and its inputs explain, even if they
+were integrated. It has diverged if it then goes on growing exponentially when the same inputs are
+repeated. So integrators, and growth that levels off, are results; unstable modes are not.
+"""
+
+import numpy as np
+
+from workbench.arrays import Floats
+from workbench.kernels.interpreter import run
+from workbench.kernels.program import Program, Records
+from workbench.simulation import evaluate
+
+_LEVELS = 100.0  # a run within this many times a known output is never suspect
+_PUSHES = 1_000  # nor is one within this many of the largest first step, plus two for each sample
+_REPEATS, _GROWTH = 5, 1e4  # a power of time up to the fifth grows by less in five times as long
+_HOPELESS = 1e12  # this far past suspicion, even a run that comes back is no result
+
+
+def first_divergence(
+    program: Program, records: Records, values: Floats, level: float = 0.0
+) -> int | None:
+    """The first sample at which `values` has run away or is not finite, if there is one.
+
+    `level` is the magnitude that the output is known to reach. A segment with no initial output
+    has nothing to be judged by, and is skipped.
+    """
+    starts = records.segments[:, 0]
+    peaks = np.maximum(np.maximum.reduceat(values, starts), -np.minimum.reduceat(values, starts))
+    bounds = _LEVELS * np.maximum(np.abs(records.initial), level)
+    for segment in np.flatnonzero(~(peaks <= bounds) & ~np.isnan(bounds)):
+        start, free, stop = records.segments[segment]
+        alone = Records(
+            records.signals[:, start:stop].copy(),
+            records.measured[start:stop],
+            np.array([[0, free - start, stop - start]]),
+            records.initial[segment : segment + 1],
+        )
+        with np.errstate(all="ignore"):
+            row = _runaway(program, alone, values[start:stop], level)
+        if row is not None:
+            return int(start + row)
+    return None
+
+
+def _runaway(program: Program, records: Records, values: Floats, level: float) -> int | None:
+    """`first_divergence` in one segment, whose signals are overwritten."""
+    initial, free = records.initial[0], records.segments[0, 1]
+    records.signals[-1] = initial
+    pushes = np.abs(evaluate(program, records) - initial)
+    push = np.max(pushes, where=np.isfinite(pushes), initial=0.0)
+    known = np.nanmax(np.abs(records.measured[:free]), initial=max(level, abs(initial)))
+    limit = max(_LEVELS * known, (_PUSHES + 2 * len(values)) * push)
+    sizes = np.abs(values)
+    peak = sizes.max()
+    if np.isfinite(peak) and (peak <= limit or _levels_off(program, records, peak, limit)):
+        return None
+    return int(np.argmax(~np.isfinite(sizes) | (sizes > limit)))
+
+
+def _levels_off(program: Program, records: Records, peak: float, limit: float) -> bool:
+    longer = records._replace(
+        signals=np.tile(records.signals, _REPEATS),
+        measured=np.tile(records.measured, _REPEATS),
+        segments=records.segments * [1, 1, _REPEATS],
+    )
+    return peak < _HOPELESS * limit and not (np.abs(run(program, longer)) > _GROWTH * peak).any()

@@ -1,0 +1,81 @@
+"""How one state of a search leads to the next: by a generation, or by steering."""
+
+from dataclasses import replace
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from workbench.fitting.problem import Problem
+from workbench.methods import Method
+from workbench.objectives import Trial
+from workbench.population import Aims, Candidate, Population
+from workbench.search.archive import archived
+from workbench.search.state import Change, State
+from workbench.search.workers import Batch
+
+Scored = tuple[Candidate, list[float]]
+
+
+class Evolution:
+    """A method at work on a problem. Each result depends only on the seed and the state given."""
+
+    def __init__(self, method: Method, problem: Problem, seed: int) -> None:
+        self._breeder, self._problem, self._seed = method.breeder(problem, seed), problem, seed
+
+    def brood(self, state: State) -> Batch[Scored | None]:
+        """Select parents, and give the jobs that vary, fit and score their children."""
+        rng = self._random(state, "select")
+        plans = self._breeder.select(state.population, state.generation, rng)
+        return Batch(partial(self._child, state, plans), len(plans))
+
+    def following(self, state: State, children: list[Scored | None]) -> State:
+        """The next generation: the survivors among parents and `children`, and the new archive."""
+        offspring = Population.of(filter(None, children), state.aims)
+        rng = self._random(state, "survive")
+        return replace(
+            state,
+            population=self._breeder.survive(state.population, offspring, rng),
+            archive=archived(state.archive, offspring, self._breeder),
+            generation=state.generation + 1,
+            evaluations=state.evaluations + len(children),
+            flops=state.flops + sum(child.flops for child in offspring.candidates),
+        )
+
+    def steered(self, state: State, change: Change) -> State:
+        """`state` under the aims of `change`, with its equations added and the change logged."""
+        aims, breeder = change.aims, self._breeder
+        with np.errstate(all="ignore"):
+            population = self._rescored(state.population, aims)
+            archive = self._rescored(state.archive, aims)
+            added = [self._scored(breeder.adopt(model), aims) for model in change.added]
+        newcomers = Population.of(added, aims)
+        archive = archived(archive, population.joined(newcomers), breeder)
+        population = breeder.refocus(population, archive).joined(newcomers)
+        return replace(state, population=population, archive=archive, log=(*state.log, change))
+
+    def _random(self, state: State, purpose: object) -> Random:
+        """A stream for each child and step, so that no result depends on the order of the work."""
+        return Random(f"{self._seed} {state.generation} {purpose}")
+
+    def _child(self, state: State, plans: Any, number: int) -> Scored | None:
+        with np.errstate(all="ignore"):
+            child = self._breeder.breed(plans[number], self._random(state, number))
+            return child and self._scored(child, state.aims)
+
+    def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
+        origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))
+        candidate = replace(candidate, model=replace(candidate.model, origin=origin))
+        trial = Trial(candidate.model, self._problem, candidate.genes)
+        return candidate, [objective.score(trial) for objective in aims.objectives]
+
+    def _rescored(self, models: Population, aims: Aims) -> Population:
+        """`models` under `aims`. Only the objectives that are new to them are computed."""
+        known = dict(zip(models.aims.objectives, models.scores.T, strict=True))
+        if fresh := [objective for objective in aims.objectives if objective not in known]:
+            trials = (Trial(each.model, self._problem, each.genes) for each in models.candidates)
+            rows = [[objective.score(trial) for objective in fresh] for trial in trials]
+            known.update(zip(fresh, np.reshape(rows, (-1, len(fresh))).T, strict=True))
+        scores = np.column_stack([known[objective] for objective in aims.objectives])
+        return Population(models.candidates, scores, aims)
