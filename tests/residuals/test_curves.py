@@ -32,6 +32,13 @@ def test_coloured_noise_seldom_fails_in_any_layout(layout):
     assert cases.false_alarms(cases.LAYOUTS[layout], cases.coloured, trials=50).iloc[0] <= 0.14
 
 
+def test_the_pointwise_band_holds_95_percent_in_many_short_experiments():
+    rng = np.random.default_rng(0)
+    results = [correlation_tests(**cases.short_experiments(rng, cases.coloured)) for _ in range(20)]
+    linear = pd.concat(result.to_frame() for result in results).query("test in ('ue', 'u2e')")
+    assert 0.02 <= (linear.tested.abs() > linear.pointwise).mean() <= 0.1
+
+
 @pytest.mark.parametrize("power", [1, 2])
 def test_a_small_missing_term_is_caught_and_named(power):
     assert cases.detection(power, cases.white, trials=20).min() >= 0.95

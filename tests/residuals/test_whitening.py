@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import multivariate_normal
 
 from benchmarks.calibration import coloured
 from workbench.residuals.whitening import fit_whitener
@@ -17,6 +18,16 @@ def test_no_sample_is_predicted_from_another_experiment():
     rows, columns = fit_whitener(signal, experiment, np.arange(600)).matrix.nonzero()
     assert (rows != columns).any()
     assert (experiment[rows] == experiment[columns]).all()
+
+
+def test_the_criterion_is_the_gaussian_likelihood_also_of_short_experiments():
+    signal = coloured(np.random.default_rng(0), 300)
+    whitener = fit_whitener(signal, np.arange(300) // 10, np.arange(300))
+    matrix = whitener.matrix.toarray()
+    covariance = np.linalg.inv(matrix.T @ matrix) * np.mean((matrix @ signal) ** 2)
+    deviance = -2 * multivariate_normal(cov=covariance).logpdf(signal)
+    expected = deviance - 300 * np.log(2 * np.pi * np.e) + 2 * whitener.order
+    assert whitener.aic(signal) == pytest.approx(expected)
 
 
 def test_unevenly_spaced_samples_come_out_equally_large_after_any_wait():

@@ -82,9 +82,9 @@ def measure(record: Record, lags: int) -> tuple[list[Curve], int]:
         keys = [key for key in testable if TESTS[key[0]].family == family]
         if not keys:
             continue
-        counts = np.array([pairs[key] for key in keys])
-        errors = np.sqrt(np.where(counts >= _FEWEST_PAIRS, counts, np.nan)) / len(correlator.rows)
-        bands = _familywise(np.array([drawn[key] for key in keys]), errors)
+        draws = np.array([drawn[key] for key in keys])
+        errors = _standard_errors(draws, np.array([pairs[key] for key in keys]), correlator)
+        bands = _familywise(draws, errors)
         for key, error, band in zip(keys, errors, bands, strict=True):
             if key[0] in ("ue", "u2e"):
                 # Noise-free residuals of one step whiten to one spike, which a shuffle often drops
@@ -98,6 +98,14 @@ def measure(record: Record, lags: int) -> tuple[list[Curve], int]:
                 familywise=band,
             )
     return list(curves.values()), resampler.whitener.order
+
+
+def _standard_errors(drawn: Floats, pairs: Floats, correlator: Correlator) -> Floats:
+    """The size [curve, lag] of a chance correlation; NaN where too few pairs stand behind it."""
+    errors = np.sqrt(np.where(pairs >= _FEWEST_PAIRS, pairs, np.nan)) / len(correlator.rows)
+    # The formula is smoother than the draws, but misses the edges of many short experiments.
+    spread = np.sqrt(np.mean(drawn[:, 1:] ** 2, axis=1))
+    return np.where(spread > 1.5 * errors, spread, errors)
 
 
 def _familywise(drawn: Floats, errors: Floats) -> Floats:

@@ -98,8 +98,9 @@ class Resampler:
         power, source, lag = np.unravel_index(sizes.argmax(), sizes.shape)
         earlier = np.maximum(rows - lag, np.searchsorted(experiment, experiment[rows]))
         term = standardise(correlator.powers[power, source, earlier][None])[0]
-        rest = fit_whitener(self._centred - term * np.mean(term * self._centred), experiment, rows)
-        return rest if rest.aic < plain.aic - _DECISIVE_AIC else plain
+        rest = self._centred - term * np.mean(term * self._centred)
+        without = fit_whitener(rest, experiment, rows)
+        return without if without.aic(rest) < plain.aic(self._centred) - _DECISIVE_AIC else plain
 
     def _input_tests(
         self, draws: Floats, weights: Floats, gains: Floats | float

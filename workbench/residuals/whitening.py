@@ -22,7 +22,12 @@ class Whitener:
 
     order: int
     matrix: "dia_array[np.float64] | csr_array[np.float64]"
-    aic: float
+
+    def aic(self, signal: Floats) -> float:
+        """Akaike's criterion of this filter as a Gaussian model of `signal`."""
+        variance = np.mean(np.asarray(self.matrix @ signal) ** 2) + _TINY
+        gain = np.log(self.matrix.diagonal()).sum()
+        return float(len(signal) * np.log(variance) - 2 * gain + 2 * self.order)
 
 
 def fit_whitener(signal: Floats, experiment: Ints, rows: Ints) -> Whitener:
@@ -47,9 +52,7 @@ def fit_whitener(signal: Floats, experiment: Ints, rows: Ints) -> Whitener:
     gain = 1 / np.sqrt(1 - kept**2)
     decay = diags_array([np.append(1.0, gain), -kept * gain], offsets=[0, -1])
     rest = _autoregression(decay @ signal, experiment)
-    return Whitener(
-        rest.order + 1, (rest.matrix @ decay).tocsr(), rest.aic - 2 * np.log(gain).sum()
-    )
+    return Whitener(rest.order + 1, (rest.matrix @ decay).tocsr())
 
 
 def _autoregression(signal: Floats, experiment: Ints) -> Whitener:
@@ -61,7 +64,7 @@ def _autoregression(signal: Floats, experiment: Ints) -> Whitener:
     from scipy.sparse import dia_array
 
     history = np.arange(len(signal)) - np.searchsorted(experiment, experiment)
-    reflections, saving = _reflections(signal, history)
+    reflections = _reflections(signal, history)
     order = len(reflections)
     filters = np.zeros((order + 1, order + 1))
     filters[0, 0] = 1.0
@@ -71,12 +74,11 @@ def _autoregression(signal: Floats, experiment: Ints) -> Whitener:
     taps = filters[np.minimum(history, order)]
     diagonals = np.array([np.roll(taps[:, lag], -lag) for lag in range(order + 1)])
     shape = (len(signal), len(signal))
-    aic = len(signal) * np.log(signal.var() + _TINY) + saving
-    return Whitener(order, dia_array((diagonals, -np.arange(order + 1)), shape=shape), aic)
+    return Whitener(order, dia_array((diagonals, -np.arange(order + 1)), shape=shape))
 
 
-def _reflections(signal: Floats, history: Ints) -> tuple[list[float], float]:
-    """The partial autocorrelations up to the order that AIC prefers, and its change by them."""
+def _reflections(signal: Floats, history: Ints) -> list[float]:
+    """The partial autocorrelations, up to the order that AIC prefers."""
     forward = backward = signal
     reflections: list[float] = []
     criteria, variance = [0.0], 1.0
@@ -92,4 +94,4 @@ def _reflections(signal: Floats, history: Ints) -> tuple[list[float], float]:
         reflections.append(reflection)
         variance *= 1 - reflection**2
         criteria.append(criteria[-1] + count * np.log(1 - reflection**2) + 2)
-    return reflections[: np.argmin(criteria)], min(criteria)
+    return reflections[: np.argmin(criteria)]
