@@ -1,5 +1,8 @@
 """Evolve short equations that simulate a plant."""
 
+import importlib
+from types import ModuleType
+
 from workbench import analysis, objectives
 from workbench.data import Dataset
 from workbench.fitting.linear import linear_model
@@ -34,3 +37,10 @@ __all__ = [
     "read_table",
     "refit",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`workbench.plots` loads matplotlib, so it waits until it is asked for."""
+    if name != "plots":
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    return importlib.import_module("workbench.plots")

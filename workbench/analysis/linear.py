@@ -48,7 +48,7 @@ def linearise(model: Model, operating_point: Mapping[str, Any] | None = None) ->
     chooses among several steady states, and is taken as it is if there is none.
     """
     point = steady.operating_point(model, operating_point)
-    state = steady.steady_states(model, {name: np.array([value]) for name, value in point.items()})
+    state = steady.steady_state(model, point)
     nodes = [node for term in model.terms for _, node in walk(term)]
     slopes = state.slopes[0]
     read = np.array([isinstance(node, Signal) for node in nodes])

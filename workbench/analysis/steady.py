@@ -82,6 +82,11 @@ def steady_states(model: Model, points: Mapping[str, Floats]) -> SteadyStates:
     return SteadyStates(model, *settle(model.program, np.ascontiguousarray(inputs.T), starts))
 
 
+def steady_state(model: Model, point: Mapping[str, float]) -> SteadyStates:
+    """`model` at a single point."""
+    return steady_states(model, {name: np.array([value]) for name, value in point.items()})
+
+
 def operating_range(names: tuple[str, ...], signals: Floats) -> dict[str, Floats]:
     """Points that cover the data: rows at each signal's extremes, others, and blends of those.
 
