@@ -16,6 +16,7 @@ from workbench.data import Aligned, Dataset, Tables, align
 from workbench.data.columns import listed
 from workbench.divergence import first_divergence
 from workbench.equation import Equation
+from workbench.export import Subject, export
 from workbench.expression.nodes import from_json, to_json
 from workbench.kernels.program import Program, Records, assemble
 
@@ -116,6 +117,18 @@ class Model(Equation):
     def rmse(self, data: Data, warmup: int | None = None, horizon: int | None = None) -> float:
         """The root mean square of `residuals`, in the output's unit."""
         return math.sqrt(np.nanmean(self.residuals(data, warmup, horizon) ** 2))
+
+    def export(self, target: str) -> str:
+        """Standalone source text: "python", "c", "st" (Structured Text), "matlab" or "latex"."""
+        known = self.origin
+        subject = Subject(self, known.units, known.ranges, known.time) if known else Subject(self)
+        return export(subject, target)
+
+    def to_sympy(self) -> Any:
+        """The right-hand side as a SymPy expression, in symbols such as `u[k-1]`."""
+        from workbench.export.symbolic import to_sympy
+
+        return to_sympy(self)
 
     def save(self, path: storage.FilePath) -> None:
         """Write the model to a JSON file that `workbench.load` reads."""
