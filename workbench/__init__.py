@@ -1,7 +1,7 @@
 """Evolve short equations that simulate a plant."""
 
 import importlib
-from types import ModuleType
+from typing import Any
 
 from workbench import analysis, objectives
 from workbench.data import Dataset
@@ -39,8 +39,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """`workbench.plots` loads matplotlib, so it waits until it is asked for."""
+def __getattr__(name: str) -> Any:
+    """`plots` loads matplotlib and `SymbolicRegressor` scikit-learn, so both wait to be used."""
+    if name == "SymbolicRegressor":
+        return importlib.import_module("workbench.estimator").SymbolicRegressor
     if name != "plots":
         raise AttributeError(f"module 'workbench' has no attribute {name!r}")
     return importlib.import_module("workbench.plots")
