@@ -1,0 +1,119 @@
+"""The genetic operators of Hinchliffe 2001, sections 2.3 and 3.3.1, as functions on trees."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from random import Random
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from workbench.arrays import Floats
+from workbench.expression.nodes import Call, Node, Number, Path, Signal, replace
+from workbench.preferences import rank_fitness
+from workbench.primitives import FILTERS, PRIMITIVES
+
+SHIFTS = {"q0": 0, "q1": 1, "q2": 2, "q3": 3}
+"""The back-shift operators, and the samples by which each delays its whole subtree."""
+
+Genes = tuple[Node, ...]
+Member = TypeVar("Member")
+
+
+class Alphabet(NamedTuple):
+    """What random trees are made of.
+
+    Each new signal gets one of `shifts`, if there are any. If `constants` is positive, one more
+    terminal stands for a number drawn from [-constants, constants], `fixed` or left to be tuned.
+    """
+
+    functions: Sequence[str]
+    terminals: Sequence[Node]
+    shifts: Sequence[str] = ()
+    constants: float = 0.0
+    fixed: bool = False
+
+
+def random_terminal(alphabet: Alphabet, rng: Random) -> Node:
+    """One of the terminals or a new constant, all equally likely."""
+    place = rng.randrange(len(alphabet.terminals) + (alphabet.constants > 0))
+    if place == len(alphabet.terminals):
+        return Number(rng.uniform(-alphabet.constants, alphabet.constants), alphabet.fixed)
+    terminal = alphabet.terminals[place]
+    shifted = alphabet.shifts and isinstance(terminal, Signal)
+    return Call(rng.choice(alphabet.shifts), (terminal,)) if shifted else terminal
+
+
+def random_tree(alphabet: Alphabet, rng: Random, depth: int = 3) -> Node:
+    """A tree with from 0 to `depth` levels of functions, by ramped half-and-half.
+
+    Half of the trees are full. In the others, each branch ends at each level with even odds.
+    """
+    ending = rng.choice((0.0, 0.5))
+
+    def branch(levels: int) -> Node:
+        if not levels or rng.random() < ending:
+            return random_terminal(alphabet, rng)
+        name = rng.choice(alphabet.functions)
+        arity = 1 if name in SHIFTS else PRIMITIVES[name].arity
+        return Call(name, tuple([branch(levels - 1) for _ in range(arity)]))
+
+    return branch(rng.randint(0, depth))
+
+
+@lru_cache(4096)
+def subtrees(tree: Node) -> Sequence[tuple[Path, Node]]:
+    """The places where `tree` may be cut. A filter, from a user's equation, is kept whole."""
+    found: list[tuple[Path, Node]] = [((), tree)]
+    for path, node in found:
+        if type(node) is Call and node.name not in FILTERS:
+            for place, arg in enumerate(node.args):
+                found.append(((*path, place), arg))
+    return found
+
+
+def subtree_mutation(tree: Node, alphabet: Alphabet, rng: Random, depth: int = 3) -> Node:
+    """`tree` with a random tree in place of one of its subtrees."""
+    path, _ = rng.choice(subtrees(tree))
+    return replace(tree, path, random_tree(alphabet, rng, depth))
+
+
+def subtree_crossover(first: Node, second: Node, rng: Random) -> tuple[Node, Node]:
+    """The two trees, after a random subtree of each has changed places with the other."""
+    (here, given), (there, taken) = rng.choice(subtrees(first)), rng.choice(subtrees(second))
+    return replace(first, here, taken), replace(second, there, given)
+
+
+def gene_mutation(genes: Genes, alphabet: Alphabet, rng: Random, depth: int = 3) -> Genes:
+    """`genes` after subtree mutation of one of them."""
+    i = rng.randrange(len(genes))
+    return (*genes[:i], subtree_mutation(genes[i], alphabet, rng, depth), *genes[i + 1 :])
+
+
+def low_level_crossover(first: Genes, second: Genes, rng: Random) -> tuple[Genes, Genes]:
+    """Both parents' genes, after subtree crossover between one gene of each."""
+    i, j = rng.randrange(len(first)), rng.randrange(len(second))
+    one, other = subtree_crossover(first[i], second[j], rng)
+    return (*first[:i], one, *first[i + 1 :]), (*second[:j], other, *second[j + 1 :])
+
+
+def high_level_crossover(first: Genes, second: Genes, rng: Random) -> tuple[Genes, Genes]:
+    """Cut each parent's list of genes at its own point and swap the tails. No child is empty."""
+    if not first or not second:
+        raise ValueError("Each parent needs at least one gene.")
+    while True:
+        i, j = rng.randint(0, len(first)), rng.randint(0, len(second))
+        children = first[:i] + second[j:], second[:j] + first[i:]
+        if all(children):
+            return children
+
+
+def roulette(members: Sequence[Member], fitness: Floats, count: int, rng: Random) -> list[Member]:
+    """`count` members, drawn with reselection in proportion to their fitness."""
+    return rng.choices(members, fitness.tolist(), k=count)
+
+
+def linear_ranking(
+    members: Sequence[Member], errors: Sequence[float], count: int, rng: Random
+) -> list[Member]:
+    """`count` members, drawn with weights from N for the lowest error down to 1."""
+    return roulette(members, rank_fitness(np.asarray(errors)), count, rng)
