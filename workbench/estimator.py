@@ -65,7 +65,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Search for an equation. A constant target, or under six rows, gives the mean."""
+        """Search for an equation. Constant data, or under six rows, gives the mean."""
         name = getattr(y, "name", None)
         rows, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         table, target = self._table(rows), target.astype(np.float64)
@@ -73,13 +73,14 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         while output in table:
             output += "_"
 
-        if len(table) >= FEWEST_STEADY and np.ptp(target):
-            inputs, table[output] = list(table), target
+        varies = np.ptp(target) and np.ptp(rows, axis=0).any()
+        if varies and len(table) >= FEWEST_STEADY:
+            inputs, table[output] = table.columns.tolist(), target
             table.attrs["units"] = getattr(X, "attrs", {}).get("units", {})
             search = self._searched(Dataset(table, inputs, output, dynamic=False))
             self.model_, self.front_ = search.best(), list(search.front)
         else:
-            if np.ptp(target):
+            if varies:
                 problem = f"{len(table)} rows are too few to search on, so the model is the mean."
                 warnings.warn(problem, stacklevel=2)
             self.model_ = Model(output, (Number(float(target.mean())),), dynamic=False)
@@ -91,7 +92,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The equation's value on each row. One where it is undefined raises a ValueError."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return self.model_.predict(self._table(rows)).to_numpy(np.float64, copy=True)
+        return np.array(self.model_.predict(self._table(rows)), np.float64)
 
     def _table(self, rows: Floats) -> pd.DataFrame:
         numbered = [f"x{place}" for place in range(rows.shape[1])]

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from workbench.export import c, latex, matlab, python, structured_text
+from workbench.export.state_space import to_control
 from workbench.export.subject import Subject
 
-__all__ = ["TARGETS", "Subject", "Target", "export"]
+__all__ = ["TARGETS", "Subject", "Target", "export", "to_control"]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """A Python module that needs only NumPy, and defines `simulate(table, warmup)`."""
 
-from workbench.data.clock import HOLE
+import pandas as pd
+
+from workbench.data.clock import HOLE, seconds_per_unit
 from workbench.export.language import Language
 from workbench.export.subject import Subject
 from workbench.expression.printing import OPERATORS
@@ -18,6 +20,7 @@ INPUTS = {{ step.inputs | map(attribute="column") | list | literal }}
 OUTPUT = {{ step.output.column | literal }}
 {% if equation.dynamic %}
 TIME = {{ time | literal }}
+TIME_UNIT = {{ time_unit }}  # seconds, if that column holds numbers
 PERIOD = {{ period }}  # seconds
 LAG = {{ lag }}  # every signal starts with this many samples of history
 DECAY = {{ step.decay | number }}  # of the offset that the warm-up leaves on the output
@@ -182,10 +185,13 @@ def _unbroken(table, columns, rows):
     else:  # Row numbers that skip now and then show where rows were filtered out.
         skips = np.diff(index) != 1 if index.dtype.kind == "i" else np.zeros(rows, bool)[1:]
         return ~skips | (2 * skips.sum() >= len(skips))
-    clock = np.asarray(getattr(clock, "values", clock))
-    if clock.dtype.kind not in "mMfiu":
+    kind = (clock if hasattr(clock, "dtype") else np.asarray(clock)).dtype.kind
+    if kind in "mM":
+        steps = np.diff(np.asarray(clock, f"{kind}8[ns]")) / np.timedelta64(1, "s")
+    elif kind in "fiu":
+        steps = np.diff(np.asarray(clock, float)) * TIME_UNIT
+    else:
         raise ValueError(f"Convert the time column {TIME!r} to dates or numbers.")
-    steps = np.diff(clock) / (np.timedelta64(1, "s") if clock.dtype.kind in "mM" else 1)
     if not len(steps):
         return np.ones(0, bool)
     typical = np.sort(steps)[(len(steps) - 1) // 2]
@@ -193,7 +199,7 @@ def _unbroken(table, columns, rows):
         raise ValueError(f"Row {early.argmax() + 1} has a missing, repeated or earlier time.")
     unbroken = steps <= {{ hole }} * typical
     period = steps[unbroken].mean()
-    if PERIOD and clock.dtype.kind in "mM" and abs(period / PERIOD - 1) > 0.02:
+    if PERIOD and abs(period / PERIOD - 1) > 0.02:
         raise ValueError(f"The model steps every {PERIOD:g} s, but the data every {period:g} s.")
     return unbroken
 {% endif %}
@@ -238,5 +244,12 @@ _PYTHON = Language(
 
 def write(subject: Subject) -> str:
     """The module's source."""
-    period = subject.equation.period
-    return _PYTHON.render(subject, time=subject.time, period=period and float(period), hole=HOLE)
+    period, labelled = subject.equation.period, pd.DataFrame()
+    labelled.attrs["units"] = subject.units
+    return _PYTHON.render(
+        subject,
+        time=subject.time,
+        time_unit=seconds_per_unit(labelled, subject.time or ""),
+        period=period and float(period),
+        hole=HOLE,
+    )

@@ -21,10 +21,10 @@ _DIGITS = 17  # SymPy prints a float, and so lambdifies it, with as many digits 
 def _filtered(name: str, signal: Floats, *constants: float) -> Floats:
     from scipy.signal import lfilter
 
-    z = Recursion.of(name, call(name, Signal("x"), *map(Number, constants)))
-    x = np.atleast_1d(signal)
+    z = Recursion.of(name, call(name, Signal("x"), *(Number(float(c)) for c in constants)))
+    x = np.array(signal, float, ndmin=1)
     result: Floats = x[0] + lfilter([z.gain], [1.0, -z.a1, -z.a2], x - x[0])
-    return result
+    return result if np.ndim(signal) else result[0]
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

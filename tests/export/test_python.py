@@ -1,0 +1,139 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests import oracle
+from tests.export.trials import (
+    GROWING,
+    UNDEFINED,
+    assert_close,
+    step_table,
+    trials,
+    with_holes,
+    with_units,
+)
+from workbench import DivergenceError, Model
+from workbench.expression.nodes import Number, Signal, call
+
+LAGGED = Model.parse("y[k] = 0.5*y[k-1] + lowpass(u[k-2], 4)*v[k]", period=60)
+
+
+def exported(model):
+    module = {}
+    exec(model.export("python").encode(), module)
+    return module["simulate"]
+
+
+@pytest.mark.parametrize(("model", "table"), trials(2))
+def test_it_equals_simulate_for_any_warm_up_and_any_holes(model, table):
+    simulate = exported(model)
+    for rows in (table, with_holes(table)):
+        for warmup in (None, 0, 1, 6, 1000):
+            assert_close(simulate(rows, warmup), model.simulate(rows, warmup))
+
+
+def test_the_module_runs_with_numpy_alone(tmp_path):
+    (tmp_path / "plant.py").write_text(Model.parse("y[k] = 0.5*y[k-1] + u[k]").export("python"))
+    script = (
+        "import sys, plant; print(plant.simulate({'u': [1, 0, 0]}).tolist(), "
+        "{'pandas', 'workbench', 'scipy'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.strip() == "[2.0, 1.0, 0.5] set()"
+
+
+@given(st.text(min_size=1).filter(lambda name: name.strip() != "y"), st.text())
+def test_any_name_and_unit_stay_text(name, unit):
+    model = with_units(Model("y", (call("mul", Number(2.0), Signal(name)),)), {name: unit})
+    assert exported(model)({name: [1, 2]}).tolist() == [2, 4]
+
+
+def test_columns_are_matched_by_name_and_a_dropped_one_is_named():
+    table = oracle.random_table(20)
+    shuffled = table[["y", "v", "u"]].rename(columns={"v": " v "}).assign(note="text")
+    assert_close(exported(LAGGED)(shuffled), LAGGED.simulate(table))
+    with pytest.raises(ValueError, match="no column 'v'"):
+        exported(LAGGED)(table.drop(columns="v"))
+
+
+def test_integers_flags_and_status_text_are_read_as_simulate_reads_them():
+    table = pd.DataFrame(
+        {
+            "u": [1, 2, "Bad", 4, 5, 6],
+            "v": pd.array([True, False, True, True, None, True]),
+            "y": [1.5, "junk", None, 2, np.inf, 1],
+        }
+    )
+    assert_close(exported(LAGGED)(table), LAGGED.simulate(table))
+
+
+@pytest.mark.parametrize("clock", ["index", "zoned", "column", "named", "row numbers"])
+def test_no_lag_crosses_a_hole_in_the_clock(clock):
+    table, model = oracle.random_table(40), LAGGED
+    stamps = pd.date_range("2024-03-31", periods=40, freq="min")
+    if clock == "named":
+        table, model = table.assign(t=np.arange(40.0)), with_units(LAGGED, {"t": "min"}, time="t")
+        table.attrs["units"] = {"t": "min"}
+    elif clock == "column":
+        table = table.assign(when=stamps)
+    elif clock != "row numbers":
+        table.index = stamps.tz_localize("Europe/Berlin" if clock == "zoned" else None)
+    pieces = table.iloc[:17], table.iloc[20:]
+    holed = pd.concat(pieces, ignore_index=clock in ("named", "column"))
+    assert_close(exported(model)(holed), pd.concat(map(model.simulate, pieces)))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t.set_axis(pd.date_range("2024", periods=9, freq="s")), "every 60 s"),
+        (lambda t: t.set_axis(pd.date_range("2024", periods=9, freq="-1min")), "earlier time"),
+        (lambda t: pd.concat([t, t], keys=[1, 2]), "one experiment at a time"),
+        (lambda t: t.assign(u=np.inf), "'u' is infinite at row 0"),
+        (lambda t: t.assign(u="1,5"), "'u' holds no numbers"),
+        (lambda t: {"u": t.u, "v": t.v[:4]}, "'v' must have one value for each"),
+    ],
+)
+def test_a_table_that_would_give_a_wrong_run_is_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        exported(LAGGED)(change(oracle.random_table(9)))
+
+
+@pytest.mark.parametrize("warmup", [-1, 1.5])
+def test_a_warm_up_is_a_whole_number(warmup):
+    with pytest.raises(ValueError, match="warmup"):
+        exported(LAGGED)(oracle.random_table(9), warmup)
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_the_shortest_tables_run(rows):
+    table = oracle.random_table(rows)
+    assert exported(LAGGED)(table).tolist() == table.y.tolist()
+
+
+@pytest.mark.parametrize(("text", "is_result"), GROWING.items())
+def test_it_tells_divergence_from_growth_as_simulate_does(text, is_result):
+    model, table = Model.parse(text), step_table(200)
+    if is_result:
+        assert_close(exported(model)(table), model.simulate(table))
+        return
+    with pytest.raises(DivergenceError) as own:
+        model.simulate(table)
+    with pytest.raises(ValueError, match=str(own.value).partition(",")[0] + ","):
+        exported(model)(table)
+
+
+@pytest.mark.parametrize("text", [*UNDEFINED, "y = log(u)"])
+def test_an_undefined_row_is_named(text):
+    with pytest.raises(ValueError, match="diverges at row 2"):
+        exported(Model.parse(text))({"u": [1, 1, -1, 1], "y": [1, 1, 1, 1]})
+
+
+def test_an_integrator_asks_for_a_measured_start():
+    with pytest.raises(ValueError, match="no steady state"):
+        exported(Model.parse("y[k] = y[k-1] + u[k]"))({"u": [1, 1]})
