@@ -34,7 +34,7 @@ class BasisGP(TreeSearch):
     """A bias plus weighted genes, of which a founder has from 1 to `genes`.
 
     The share `high_level` of crossovers swaps whole genes. Steady-state weights come from the
-    pseudo-inverse, and dynamic ones from recursive least squares with P = `covariance` · I at first.
+    pseudo-inverse, and dynamic ones from recursive least squares, from P = `covariance` · I.
     """
 
     name: ClassVar[str] = "mbf-gp"

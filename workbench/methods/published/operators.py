@@ -43,21 +43,20 @@ def random_terminal(alphabet: Alphabet, rng: Random) -> Node:
     return Call(rng.choice(alphabet.shifts), (terminal,)) if shifted else terminal
 
 
-def random_tree(alphabet: Alphabet, rng: Random, depth: int = 3) -> Node:
-    """A tree with from 0 to `depth` levels of functions, by ramped half-and-half.
+def random_tree(alphabet: Alphabet, rng: Random, depth: int = 3, least: int = 1) -> Node:
+    """A tree with from `least` to `depth` levels of functions, by Koza's ramped half-and-half.
 
-    Half of the trees are full. In the others, each branch ends at each level with even odds.
+    Half of the trees are full. In the others, each branch below the root ends with even odds.
     """
-    ending = rng.choice((0.0, 0.5))
+    levels, ending = rng.randint(least, depth), rng.choice((0.0, 0.5))
 
-    def branch(levels: int) -> Node:
-        if not levels or rng.random() < ending:
+    def branch(level: int) -> Node:
+        if level == levels or (level and rng.random() < ending):
             return random_terminal(alphabet, rng)
         name = rng.choice(alphabet.functions)
-        arity = 1 if name in SHIFTS else PRIMITIVES[name].arity
-        return Call(name, tuple([branch(levels - 1) for _ in range(arity)]))
+        return Call(name, tuple([branch(level + 1) for _ in range(PRIMITIVES[name].arity)]))
 
-    return branch(rng.randint(0, depth))
+    return branch(0)
 
 
 @lru_cache(4096)
@@ -72,9 +71,9 @@ def subtrees(tree: Node) -> Sequence[tuple[Path, Node]]:
 
 
 def subtree_mutation(tree: Node, alphabet: Alphabet, rng: Random, depth: int = 3) -> Node:
-    """`tree` with a random tree in place of one of its subtrees."""
+    """`tree` with a random tree or terminal in place of one of its subtrees."""
     path, _ = rng.choice(subtrees(tree))
-    return replace(tree, path, random_tree(alphabet, rng, depth))
+    return replace(tree, path, random_tree(alphabet, rng, depth, least=0))
 
 
 def subtree_crossover(first: Node, second: Node, rng: Random) -> tuple[Node, Node]:

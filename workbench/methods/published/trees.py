@@ -59,7 +59,7 @@ class TreeBreeder(GenerationalBreeder):
         self.depth, self.max_length = settings.depth, settings.max_length
         names = (*data.inputs, data.output) if data.dynamic else data.inputs
         shifts = [name for name, samples in SHIFTS.items() if samples < problem.max_lag]
-        functions = dict.fromkeys([*settings.primitives, *["tanh"] * settings.tanh, *shifts])
+        functions = dict.fromkeys([*settings.primitives, *["tanh"] * settings.tanh])
         terminals = [Signal(name, int(data.dynamic)) for name in names]
         self.alphabet = Alphabet(list(functions), terminals, shifts, settings.constants, fixed)
         self.length = lru_cache(4096)(lambda gene: string_length([gene], problem.columns))
