@@ -63,7 +63,7 @@ def numbers(cells: pd.Series) -> Floats:
             return cells.to_numpy(np.float64)
         return cells.to_numpy(np.float64, na_value=np.nan)
     text = cells.astype("str").str.strip().replace({"True": "1", "False": "0"})
-    return text.where(text.str.fullmatch(NUMBER)).astype("float64").to_numpy(np.float64)
+    return np.asarray(text.where(text.str.fullmatch(NUMBER)).astype("float64"), np.float64)
 
 
 def status_text(cells: pd.Series, values: Floats, name: str) -> dict[str, int]:
