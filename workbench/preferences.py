@@ -2,7 +2,11 @@
 
 This is Fonseca and Fleming's scheme (Hinchliffe 2001, sections 6.2.2 and 6.2.3). All objectives
 are minimised. Raising every value to its goal turns their rule into a simple one: go down the
-priority levels until two models differ, and there apply Pareto dominance.
+priority levels until two models differ, and there apply Pareto dominance. If they never differ,
+the plain values of level 1's objectives decide.
+
+An objective with no goal has the goal -∞ on level 1. So has every objective while that level has
+no goal at all, so that goals on higher levels alone act as constraints on the Pareto front.
 """
 
 import math
@@ -93,12 +97,14 @@ def ranks(scores: Floats, names: Sequence[str], goals: Sequence[Goal]) -> Ints:
     """For each row of `scores`, how many rows are preferable to it. NaN is worst."""
     columns = dict(zip(names, np.where(np.isnan(scores), np.inf, scores).T, strict=True))
     levels = []
-    for priority in sorted({goal.priority for goal in goals}, reverse=True):
+    for priority in sorted({1, *(goal.priority for goal in goals)}, reverse=True):
         floors = {goal.objective: goal.value for goal in goals if goal.priority == priority}
         if priority == 1:
-            floors = dict.fromkeys(names, -np.inf) | floors
+            # Once level 1 has goals of its own, an objective whose goals are higher stays there.
+            settled = {goal.objective for goal in goals} if floors else set()
+            floors = {name: -np.inf for name in names if name not in settled} | floors
         levels.append([np.maximum(columns[name], floor) for name, floor in floors.items()])
-    levels.append(list(columns.values()))
+    levels.append([columns[name] for name in floors])
     ends = np.cumsum([len(level) for level in levels])
     return _count_preferable(np.array([row for level in levels for row in level], float), ends)
 
