@@ -1,0 +1,186 @@
+import io
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from tests import oracle
+from tests.search.plant import PLANT, plant_table
+from workbench.cli import main
+from workbench.search.evolution import Evolution
+
+QUICK = "--output y --generations 2 --seed 0 --max-lag 3 --workers 1"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs words in a folder that holds a.csv, b.csv and plant.json."""
+    monkeypatch.chdir(tmp_path)
+    plant_table().to_csv("a.csv", index=False)
+    plant_table(60, seed=1).to_csv("b.csv", index=False)
+    PLANT.save("plant.json")
+
+    def run(words):
+        try:
+            code = main(words.split())
+        except SystemExit as leaving:
+            code = leaving.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run
+
+
+def timed(table):
+    return table.assign(stamp=pd.date_range("2024-01-20", periods=len(table), freq="10s"))
+
+
+def test_fit_prints_the_front_the_recommendation_and_its_error_beside_a_linear_one(command):
+    done = command(f"fit a.csv {QUICK} --test b.csv --save m.json --save-search s.json")
+    model, search = wb.load("m.json"), wb.load("s.json")
+    assert (done.code, model, len(search.data)) == (0, search.best(), 120)
+    (marked,) = re.findall(r"^> +(\S+) +(\d+)", done.out, re.MULTILINE)
+    assert marked == (f"{model.rmse(plant_table()):.4g}", str(model.size))
+    assert done.out.count("y[k] =") == len({*search.front, model}) + 1
+    assert all(text in done.out for text in (repr(model), *search.recommend().reasons))
+    for name, each in {"recommended": model, "linear": search.linear}.items():
+        errors = [each.rmse(table, warmup=3) for table in (plant_table(), plant_table(60, 1))]
+        assert re.search(rf"{name} +{errors[0]:.4g} +{errors[1]:.4g}\n", done.out)
+
+
+def test_fit_takes_experiments_goals_and_a_holdout(command):
+    command(
+        f"fit a.csv b.csv {QUICK} --goal size=9:2 --goal rmse<=0.1 --holdout .2 --save-search s"
+    )
+    search = wb.load("s")
+    assert search.data.bounds.tolist() == [0, 120, 144]
+    assert search.goals == (wb.Goal("size", 9, 2), wb.Goal("rmse", 0.1))
+
+
+def test_fit_reads_a_historian_export_and_tells_what_it_handled(command):
+    table = timed(plant_table()).assign(spare=1.0).astype({"y": object})
+    table.loc[50, "y"] = "Bad"
+    table.to_csv("a.csv", index=False, sep=";")
+    done = command(f"fit a.csv {QUICK} --inputs u --time stamp --resample 20 --save m.json")
+    assert "from 'u': 60 rows in 1 segment, every 20 s" in done.out
+    assert "'Bad'" in done.out
+    assert "--resample=20" in command("simulate m.json a.csv").err
+    assert len(command("simulate m.json a.csv --resample 20s").out.splitlines()) == 61
+
+
+def test_fit_of_steady_states_has_no_lags(command):
+    done = command(f"fit a.csv {QUICK} --static")
+    assert (done.code, "[k" in done.out, "Free-run" in done.out) == (0, False, False)
+
+
+def test_ctrl_c_prints_and_saves_what_there_is(command, monkeypatch):
+    following = Evolution.following
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return following(*arguments)
+
+    monkeypatch.setattr(Evolution, "following", interrupted)
+    done = command(f"fit a.csv {QUICK} --save m.json")
+    assert done.code == 130
+    assert repr(wb.load("m.json")) in done.out
+
+
+def test_simulate_writes_the_free_run_and_names_its_score(command):
+    timed(plant_table()).to_csv("a.csv", index=False)
+    done = command("simulate plant.json a.csv --warmup 5")
+    result, expected = pd.read_csv(io.StringIO(done.out)), oracle.simulate(PLANT, plant_table(), 5)
+    assert list(result) == ["stamp", "y", "y simulated"]
+    np.testing.assert_allclose(result["y simulated"], expected)
+    rmse = np.sqrt(np.mean((expected - result.y)[5:] ** 2))
+    assert f"Free-run RMSE: {rmse:.4g} on 115 rows" in done.err
+
+
+def test_simulate_predicts_ahead_for_several_files(command):
+    done = command("simulate plant.json a.csv b.csv --horizon 3 --out out.csv")
+    result = pd.read_csv("out.csv").query("file == 'b.csv'")
+    np.testing.assert_allclose(result["y predicted"], PLANT.predict(plant_table(60, 1), 3))
+    assert (done.out, "3-step-ahead RMSE" in done.err) == ("", True)
+
+
+def test_simulate_needs_no_measured_output(command):
+    plant_table()[["u"]].to_csv("a.csv", index=False)
+    done = command("simulate plant.json a.csv")
+    assert (done.out.splitlines()[0], done.err) == ("y simulated", "")
+
+
+def test_no_text_in_the_result_is_a_spreadsheet_formula(command):
+    wb.Model.parse("`=1+1` = -2*abs(u)").save("m.json")
+    Path("@b.csv").write_text(Path("b.csv").read_text())
+    header, first, *_ = command("simulate m.json @b.csv a.csv").out.splitlines()
+    assert header == "file,'=1+1 simulated"
+    assert first.startswith("'@b.csv,-")
+
+
+def test_export_writes_what_the_model_exports(command):
+    assert command("export plant.json --to c").out == PLANT.export("c")
+    command("export plant.json --to python --out plant.py")
+    assert Path("plant.py").read_text(encoding="utf-8") == PLANT.export("python")
+
+
+def test_lab_and_report_pass_their_arguments_on(command, monkeypatch):
+    calls = []
+
+    def record(*arguments, **options):
+        calls.append((*arguments, options))
+        return ["out/a.html"]
+
+    monkeypatch.setattr("workbench.cli.lab.launch", record)
+    monkeypatch.setattr("workbench.cli.report.run_reports", record)
+    command("lab here --no-browser")
+    command("lab --port 9000")
+    assert command("report a --quick -p runs 3 -p case level --out out").out == "out/a.html\n"
+    assert calls == [
+        ("here", ["--no-browser"], {}),
+        (None, ["--port", "9000"], {}),
+        (["a"], "out", {"quick": True, "parameters": {"runs": 3, "case": "level"}}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("", "COMMAND"),
+        ("fit a.csv", "--output"),
+        ("fit none.csv --output y", "none.csv"),
+        ("fit a.csv --output z", "no column 'z'"),
+        ("fit a.csv --output y --goal size", "size=30"),
+        ("fit a.csv --output y --goal size=nan", "must be a number"),
+        ("fit a.csv --output y --goal cost=3", "'cost'"),
+        ("fit a.csv --output y --holdout 20", "between 0 and 1"),
+        ("fit a.csv --output y --seconds -1", "seconds"),
+        ("fit a.csv --output y --max-lag 0", "--max-lag must"),
+        ("fit a.csv --output y --resample 5", "with --time."),
+        ("fit a.csv --output y --test b.csv --warmup 80", "In the test data"),
+        ("fit a.csv --output y --save no/m.json", "Cannot save"),
+        ("fit a.csv --output y --save a.csv", "already uses"),
+        ("fit a.csv --output y --save m --save-search m", "already uses"),
+        ("simulate a.csv a.csv", "no saved model"),
+        ("simulate plant.json a.csv --time t", "'t'"),
+        ("simulate plant.json a.csv --horizon 0", "horizon"),
+        ("simulate plant.json a.csv --out a.csv", "already uses"),
+        ("export plant.json --to java", "invalid choice"),
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_code_2(command, words, cause):
+    done = command(words)
+    assert (done.code, done.err.count("\n")) == (2, 1)
+    assert cause in done.err
+
+
+def test_the_package_runs_as_a_command():
+    words = [sys.executable, "-m", "workbench", "--help"]
+    shown = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    assert all(name in shown for name in ("lab", "fit", "simulate", "export", "report"))
