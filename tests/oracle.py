@@ -53,9 +53,9 @@ def column(node, table):
         return np.full(len(table), node.value)
     if isinstance(node, Signal):
         return table[node.name].to_numpy(float)[np.maximum(np.arange(len(table)) - node.lag, 0)]
-    if node.name in FILTERS:
-        return filtered(column(node.args[0], table), *(arg.value for arg in node.args[1:]))
     with np.errstate(all="ignore"):
+        if node.name in FILTERS:
+            return filtered(column(node.args[0], table), *(arg.value for arg in node.args[1:]))
         return FUNCTIONS[node.name](*(column(arg, table) for arg in node.args))
 
 

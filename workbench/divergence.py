@@ -14,6 +14,7 @@ from workbench.simulation import evaluate
 
 _LEVELS = 100.0  # a run within this many times a known output is never suspect
 _PUSHES = 1_000  # nor is one within this many of the largest first step, plus two for each sample
+_GLANCE = 4_096  # the first rows mostly clear a long run
 _REPEATS, _GROWTH = 5, 1e4  # a power of time up to the fifth grows by less in five times as long
 _HOPELESS = 1e12  # this far past suspicion, even a run that comes back is no result
 
@@ -32,37 +33,49 @@ def first_divergence(
     for segment in np.flatnonzero(~(peaks <= bounds) & ~np.isnan(bounds)):
         start, free, stop = records.segments[segment]
         alone = Records(
-            records.signals[:, start:stop].copy(),
+            records.signals[:, start:stop],
             records.measured[start:stop],
             np.array([[0, free - start, stop - start]]),
             records.initial[segment : segment + 1],
         )
         with np.errstate(all="ignore"):
-            row = _runaway(program, alone, values[start:stop], level)
+            row = _runaway(program, alone, values[start:stop], peaks[segment], level)
         if row is not None:
             return int(start + row)
     return None
 
 
-def _runaway(program: Program, records: Records, values: Floats, level: float) -> int | None:
-    """`first_divergence` in one segment, whose signals are overwritten."""
-    initial, free = records.initial[0], records.segments[0, 1]
-    records.signals[-1] = initial
-    pushes = np.abs(evaluate(program, records) - initial)
-    push = np.max(pushes, where=np.isfinite(pushes), initial=0.0)
-    known = np.nanmax(np.abs(records.measured[:free]), initial=max(level, abs(initial)))
-    limit = max(_LEVELS * known, (_PUSHES + 2 * len(values)) * push)
-    sizes = np.abs(values)
-    peak = sizes.max()
-    if np.isfinite(peak) and (peak <= limit or _levels_off(program, records, peak, limit)):
+def _runaway(
+    program: Program, records: Records, values: Floats, peak: float, level: float
+) -> int | None:
+    """`first_divergence` in one segment, whose largest magnitude is `peak`."""
+    warm = np.abs(records.measured[: records.segments[0, 1]])
+    known = np.nanmax(warm, initial=max(level, abs(records.initial[0])))
+    for rows in sorted({min(len(values), _GLANCE), len(values)}):
+        push = _largest_push(program, records, rows)
+        limit = max(_LEVELS * known, (_PUSHES + 2 * len(values)) * push)
+        if peak <= limit < np.inf:
+            return None
+    if (
+        peak < _HOPELESS * limit
+        and not (np.abs(_repeated(program, records)) > _GROWTH * peak).any()
+    ):
         return None
-    return int(np.argmax(~np.isfinite(sizes) | (sizes > limit)))
+    return int(np.argmax(~np.isfinite(values) | (np.abs(values) > limit)))
 
 
-def _levels_off(program: Program, records: Records, peak: float, limit: float) -> bool:
-    longer = records._replace(
-        signals=np.tile(records.signals, _REPEATS),
-        measured=np.tile(records.measured, _REPEATS),
-        segments=records.segments * [1, 1, _REPEATS],
-    )
-    return peak < _HOPELESS * limit and not (np.abs(run(program, longer)) > _GROWTH * peak).any()
+def _largest_push(program: Program, records: Records, rows: int) -> float:
+    """The most that the inputs of the first `rows` move the output from its start in one step."""
+    signals = records.signals[:, :rows].copy()
+    signals[-1] = records.initial
+    held = Records(signals, signals[-1], np.array([[0, 0, rows]]), records.initial)
+    pushes = np.abs(evaluate(program, held) - records.initial)
+    return float(np.max(pushes, where=np.isfinite(pushes), initial=0.0))
+
+
+def _repeated(program: Program, records: Records) -> Floats:
+    """The free run when the segment's inputs come again and again."""
+    signals = np.ascontiguousarray(np.tile(records.signals, _REPEATS))
+    measured, segments = np.tile(records.measured, _REPEATS), records.segments.copy()
+    segments[0, 2] *= _REPEATS
+    return run(program, Records(signals, measured, segments, records.initial))

@@ -58,8 +58,9 @@ class Origin:
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The origin that `dataclasses.asdict` wrote."""
         ranges = {name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()}
-        lags = {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
-        return cls(**saved | lags | {"ranges": ranges, "objectives": tuple(saved["objectives"])})
+        exact: dict[str, Any] = {"ranges": ranges, "objectives": tuple(saved["objectives"])}
+        exact |= {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
+        return cls(**saved | exact)
 
     def trained_on(self, data: Dataset) -> bool:
         """Whether `data` holds the very outputs that the model was fitted to."""
@@ -169,10 +170,12 @@ class Model(Equation):
         """
         if isinstance(table, Dataset):
             aligned = self._part_of(table)
-        elif isinstance(table, Aligned) and len(table.signals) == len(self.inputs) + 1:
+        elif isinstance(table, Aligned):
+            if len(table.signals) != len(self.inputs) + 1:
+                raise ValueError("These signals were aligned for another model.")
             aligned = table
         else:
-            time = time or (self.origin and self.origin.time)
+            time = time or (self.origin.time if self.origin else None)
             aligned = align(table, self.inputs, self.output, dynamic=self.dynamic, time=time)
         own, found = self.period, aligned.period
         if own and found and abs(found / own - 1) > _PERIOD_TOLERANCE:
@@ -231,7 +234,7 @@ class Model(Equation):
         if self.output_lags:
             row = first_divergence(self.program, records, values, level)
         else:
-            row = next(iter(np.flatnonzero(~np.isfinite(values))), None)
+            row = None if (finite := np.isfinite(values)).all() else int(finite.argmin())
         if row is not None:
             raise DivergenceError(
                 f"The model diverges at row {aligned.labels[row]}, where it gives "

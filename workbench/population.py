@@ -92,7 +92,7 @@ class Population(Sequence[Model]):
         return ranks(self.ranked_scores, self.aims.ranked_names, self.aims.goals)
 
     @cached
-    def preferable(self) -> Self:
+    def preferable(self) -> "Population":
         """The models of rank 0, from the lowest first objective to the highest."""
         best = np.flatnonzero(self.ranks == 0)
         return self.take(best[np.lexsort(self.scores[best].T[::-1])])

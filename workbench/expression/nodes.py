@@ -128,7 +128,7 @@ def to_json(node: Node) -> list[Any]:
     return [float(node.value) if math.isfinite(node.value) else str(node.value), bool(node.fixed)]
 
 
-def from_json(stored: object) -> Node:
+def from_json(stored: Any) -> Node:
     """The node that `to_json` wrote."""
     match stored:
         case [value, bool(fixed)]:

@@ -62,7 +62,7 @@ class Evolution:
     def _child(self, state: State, plans: Any, number: int) -> Scored | None:
         with np.errstate(all="ignore"):
             child = self._breeder.breed(plans[number], self._random(state, number))
-            return child and self._scored(child, state.aims)
+            return None if child is None else self._scored(child, state.aims)
 
     def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
         origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))

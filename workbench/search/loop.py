@@ -88,6 +88,11 @@ class Search:
         return self.state.generation
 
     @property
+    def running(self) -> bool:
+        """Whether a run is going on, in any thread."""
+        return self._running.locked()
+
+    @property
     def goals(self) -> tuple[Goal, ...]:
         """The goals in force."""
         return self.state.aims.goals
@@ -173,6 +178,7 @@ class Search:
             raise ValueError("The search is already running. Pause it first.")
         try:
             self.interrupted, first, began = False, self.generation, clock()
+            over = threading.Event()  # so that `stop` need say so only once
             with (
                 deferred_interrupt() as interrupted,
                 ThreadPoolExecutor(self.workers) as pool,
@@ -181,7 +187,9 @@ class Search:
 
                 def suspend() -> bool:
                     late = self.generation > 0 and clock() - began >= seconds
-                    return late or interrupted() or stop()
+                    if late or interrupted() or stop():
+                        over.set()
+                    return over.is_set()
 
                 while self.generation - first < wanted and not suspend():
                     self._advance(pool, suspend)
@@ -256,8 +264,10 @@ class Search:
 
     def replay(self) -> "Search":
         """A new search that repeats this one from its seed and log, and ends on the same front."""
-        state, settings = self.state, self._settings() | {"method": self.method}
-        again = Search(self.data, **settings, workers=self.workers, checkpoint=False)
+        state, settings = self.state, self._settings()
+        again = Search(
+            self.data, method=self.method, workers=self.workers, checkpoint=False, **settings
+        )
         again.state = State.first(state.log[0].aims)
         for change in state.log[1:]:
             again._run(change.generation - again.generation, shown=True)

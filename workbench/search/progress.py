@@ -8,6 +8,7 @@ from workbench.compiling import clock
 from workbench.search.state import State
 
 QUIET_SECONDS = 2.0
+_LAYOUT = "{percentage:3.0f}%|{bar}| {desc}"
 
 
 @contextmanager
@@ -19,13 +20,14 @@ def progress_bar(shown: bool) -> Iterator[Callable[[float, State], None]]:
         nonlocal bar
         if not shown or clock() - began < QUIET_SECONDS or not len(state.archive):
             return
+        first = state.aims.names[0]
+        best = f"lowest {first} {state.archive.column(first).min():.4g}"
+        text = f"generation {state.generation}, {best}"
         if bar is None:
             from tqdm.auto import tqdm  # in a notebook this loads ipywidgets
 
-            bar = tqdm(total=1.0, leave=False, bar_format="{percentage:3.0f}%|{bar}| {desc}")
-        first = state.aims.names[0]
-        best = f"lowest {first} {state.archive.column(first).min():.4g}"
-        bar.set_description_str(f"generation {state.generation}, {best}", refresh=False)
+            bar = tqdm(desc=text, total=1.0, leave=False, miniters=0, bar_format=_LAYOUT)
+        bar.set_description_str(text, refresh=False)
         bar.update(min(done, 1.0) - bar.n)
 
     try:

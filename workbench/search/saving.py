@@ -35,12 +35,6 @@ def _aims_to_dict(aims: Aims) -> dict[str, Any]:
 
 
 def _aims_from_dict(saved: dict[str, Any]) -> Aims:
-    for each in (*saved["ranked"], *saved["monitored"]):
-        if each["maker"] is None and each["name"] not in objectives.OBJECTIVES:
-            raise ValueError(
-                f"it uses the objective {each['name']!r}. If that is your own, put it in "
-                "workbench.OBJECTIVES before loading."
-            )
     return Aims(
         tuple(map(objectives.from_dict, saved["ranked"])),
         tuple(map(objectives.from_dict, saved["monitored"])),
@@ -82,7 +76,7 @@ def state_to_dict(state: State) -> dict[str, Any]:
     """`state` for JSON."""
     models = state.archive.joined(state.population)
     places = {candidate: place for place, candidate in enumerate(models.candidates)}
-    every = dict.fromkeys(each.aims for each in (*state.log, *state.timeline))
+    every = dict.fromkeys([c.aims for c in state.log] + [m.aims for m in state.timeline])
     aims = {each: place for place, each in enumerate(every)}
     return {
         **{name: kind(getattr(state, name)) for name, kind in _COUNTERS.items()},
