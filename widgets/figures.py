@@ -1,0 +1,113 @@
+"""Still figures for the panels. They are bare `Figure`s, which any thread may draw."""
+
+import io
+import math
+import textwrap
+import threading
+from collections.abc import Mapping
+
+from matplotlib.figure import Figure, SubFigure
+
+import workbench as wb
+from widgets.desk import Desk
+from workbench import plots
+
+DRAWING = threading.RLock()
+"""Held while drawing, since Matplotlib's fonts and text layout are shared between figures."""
+
+_WIDTH, _DPI = 10.5, 150
+_MOST_INPUTS = 8
+
+
+def blank(height: float) -> Figure:
+    """An empty figure as wide as a panel."""
+    return Figure((_WIDTH, height), layout="constrained")
+
+
+def png(figure: Figure, transparent: bool = False) -> bytes:
+    """`figure` as an image. A `transparent` one is sharp on dense screens and suits any theme."""
+    for ax in figure.axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=_DPI if transparent else 90, transparent=transparent)
+    return image.getvalue()
+
+
+def notice(message: str) -> Figure:
+    """A figure that holds only words."""
+    figure = blank(0.8)
+    figure.text(0.5, 0.5, textwrap.fill(message, 120), ha="center", va="center", parse_math=False)
+    return figure
+
+
+def titled(figure: Figure, *lines: str) -> Figure:
+    """`figure` under some lines of plain text."""
+    wrapped = (textwrap.fill(line, 125, max_lines=3, placeholder=" …") for line in lines)
+    figure.suptitle("\n".join(wrapped), fontsize=10, x=0.01, ha="left", parse_math=False)
+    return figure
+
+
+def front(desk: Desk, canvas: Figure | SubFigure, view: Mapping[str, str]) -> None:
+    """The archive as the live front shows it under `view`."""
+    archive, ax = desk.search.archive, canvas.subplots()
+    mark = desk.shown.model if desk.shown and desk.shown.model in archive else None
+    if view.get("chart", "trade-off" if archive.aims.ranked[2:] else "front") == "front":
+        x, y = (view.get(axis) if view.get(axis) in archive.aims.names else None for axis in "xy")
+        plots.front(archive, x, y, mark, ax)
+    else:
+        plots.trade_off(archive, mark, ax)
+
+
+def simulation(model: wb.Model, data: wb.Dataset, baseline: wb.Model) -> Figure:
+    """The free run against the data, beside the linear model's."""
+    figure = blank(3.2)
+    if data.dynamic:
+        plots.simulation(model, data, baseline, ax=figure.subplots())
+    else:
+        left, right = figure.subplots(1, 2)
+        plots.simulation(model, data, baseline, ax=left)
+        plots.residuals(model, data, ax=right)
+    return figure
+
+
+def responses(model: wb.Model, data: wb.Dataset) -> Figure:
+    """The gain curve of each input, after its step response if the model is dynamic."""
+    inputs = model.inputs[:_MOST_INPUTS]
+    if not inputs:
+        raise ValueError("This model reads no input, so it has no step response or gain curve.")
+    kinds = {"Step response": plots.step_response} if model.dynamic else {}
+    kinds["Gain curve"] = plots.gain_curve
+    rows = len(kinds) if inputs[1:] else 1
+    figure = blank(3.0 * rows * math.ceil(len(inputs) / 4))
+    parts = figure.subfigures(rows, len(kinds) // rows, squeeze=False)
+    for part, (title, plot) in zip(parts.flat, kinds.items(), strict=True):
+        part.suptitle(title, fontsize=11)
+        try:
+            plot(model, data, inputs, axes=part)
+        except ValueError as error:  # an integrator has a step response, but no gain curve
+            part.text(0.5, 0.5, textwrap.fill(str(error), 55), ha="center", parse_math=False)
+    return figure
+
+
+def correlations(tests: wb.residuals.CorrelationTests, data: wb.Dataset) -> Figure:
+    """The correlation plots, without the verdicts that the panel gives as text."""
+    from matplotlib import pyplot
+
+    figure = tests.plot(data.inputs[:_MOST_INPUTS])
+    pyplot.close(figure)
+    figure.suptitle("")
+    figure.set_size_inches(_WIDTH, figure.get_figheight() - 0.5)
+    return figure
+
+
+def comparison(models: Mapping[str, wb.Model], data: wb.Dataset) -> Figure:
+    """The residuals of several models, on one scale."""
+    figure = blank(0.6 + 1.35 * len(models))
+    axes = figure.subplots(len(models), sharex=True, sharey=True, squeeze=False)
+    for ax, (name, model) in zip(axes.flat, models.items(), strict=True):
+        plots.residuals(model, data, ax=ax)
+        ax.set_ylabel(name, rotation=0, ha="right", fontweight="bold")
+        ax.label_outer()
+    unit = data.units.get(data.output)
+    figure.supylabel("residual" + (f" ({unit})" if unit else ""), fontsize=10, parse_math=False)
+    return figure

@@ -1,0 +1,239 @@
+"""The panel that lists the front, and examines, edits and exports one model."""
+
+from collections.abc import Callable
+
+import ipywidgets as ipw
+from matplotlib.figure import Figure
+
+import workbench as wb
+from widgets import clock, figures, files, model_table, model_views
+from widgets.canvas import ModelTable
+from widgets.controls import (
+    Markup,
+    button,
+    column,
+    counted,
+    empty,
+    heading,
+    on_change,
+    row,
+    show,
+    styled,
+    tag,
+    text,
+)
+from widgets.desk import Desk, Pick
+from widgets.front_panel import Sent
+from widgets.panel import Panel, explained
+from widgets.wording import short
+from workbench.export import TARGETS
+
+
+class ModelPanel(Panel):
+    """The front as a table, and all about the selected model or else the recommended one."""
+
+    def __init__(self, search: wb.Search | None) -> None:
+        super().__init__(search, "wb-card wb-model")
+        act, self._sent, self._order = self._action, Sent(), ("", True)
+        self._written = ""  # what this panel last put into the editor
+        self._edited: Pick | None = None
+        self.title = heading("Models")
+        self.table = ModelTable({"select": act(self._select), "sort": act(self._sort)})
+        self.about, self.reasons = text(kind="wb-grow"), text(kind="wb-soft")
+        self.equation = styled(ipw.HTMLMath(), "wb-equation")
+        self.pin = button("Pin", "Keep for comparison", act(self._pin), icon="thumb-tack")
+        tip = "Follow the recommendation again"
+        self.follow = button("Show recommended", tip, act(self._follow), "wb-quiet", "star")
+
+        self.editor = styled(ipw.Textarea(description="Equation", rows=4), "wb-unlabelled")
+        refit, put_back = act(self._refit, "Fitting…"), act(self._put_back, "Fitting…")
+        self.refit = button("Refit", "Fit the numbers, and show the result", refit)
+        self.put_back = button("Refit and add to the search", "Let it be bred from", put_back)
+        titles = {target.title: name for name, target in TARGETS.items()}
+        self.target = ipw.Dropdown(options=titles | {"Saved model": "json"}, description="As")
+        self.export = button(
+            "Save as a file", "Write a new file", act(self._export), icon="download"
+        )
+        self.score = button(
+            "Score on the locked data", "The final test", act(self._score), icon="unlock"
+        )
+        self._views: dict[str, Callable[[Desk, Pick], Markup]] = {
+            "Simulation": model_views.simulation,
+            "Step and gain": model_views.responses,
+            "Residuals": model_views.residuals,
+            "Compare": model_views.comparison,
+            "Edit": lambda *_: Markup(),
+            "Export": lambda _, pick: tag("pre", self._source(pick.model), tabindex=0),
+            "Final test": model_views.final_test,
+        }
+        self._tools = {
+            "Edit": column(self.editor, row(self.refit, self.put_back)),
+            "Export": row(self.target, self.export),
+            "Final test": row(self.score),
+        }
+        self.tabs = styled(ipw.ToggleButtons(options=list(self._views)), "wb-tabs wb-wide")
+        self.view = text()
+        on_change(self.tabs, act(self._open_tab))
+        self._open_tab()
+        self._detail = column(
+            row(self.about, self.follow, self.pin),
+            self.equation,
+            self.reasons,
+            row(self.tabs),
+            *self._tools.values(),
+            self.note,
+            self.view,
+        )
+        self._absence = text()
+        show(self._detail, False)
+        self._lay_out(self.title, self.table, self._absence, self._detail)
+        self._keep_drawn(clock.FRAMES, self._draw_table, 1.0, lambda: (self._marks(), self._order))
+        self._keep_drawn(clock.FRAMES, self._draw_model, 0.0, self._marks, tuple)
+        self._keep_drawn(clock.FIGURES, self._draw_view, 0.0, self._viewed, tuple, steered=False)
+        self._keep_advised()
+
+    @property
+    def model(self) -> wb.Model:
+        """The selected model, or else the recommended one. Set it to show any model of the data."""
+        return self._desk.selected.model if self._desk.selected else self.search.best()
+
+    @model.setter
+    def model(self, model: wb.Model) -> None:
+        self._desk.selected = self._desk.pick(self.search.problem.adopt(model))
+
+    def picture(self) -> Figure:
+        """The shown model's equation and simulation."""
+        if not (pick := self._desk.shown):
+            return figures.notice("The search has not run yet.")
+        figure = figures.simulation(pick.model, self.search.data, self.search.linear)
+        figure.set_figheight(3.8)
+        return figures.titled(figure, self._desk.title, pick.model.equation(4))
+
+    @property
+    def _pick(self) -> Pick:
+        if not (pick := self._desk.shown):
+            raise ValueError("There is no model yet: run the search first.")
+        return pick
+
+    def _marks(self) -> object:
+        desk = self.desk
+        return desk and (desk.selected, desk.advice, desk.pinned, desk.tested, desk.test)
+
+    def _viewed(self) -> object:
+        """All that the open tab depends on, so that no figure is drawn twice."""
+        if not (desk := self.desk) or not (pick := desk.shown):
+            return None
+        more = {
+            "Compare": (desk.pinned, desk.search.state.aims.objectives),
+            "Export": self.target.value,
+            "Final test": (desk.test, desk.tested),
+        }
+        return desk, pick.model, self.tabs.value, more.get(self.tabs.value)
+
+    def _select(self, number: int, row: int) -> None:
+        self._desk.selected = self._sent.pick(number, row)
+
+    def _sort(self, name: str) -> None:
+        self._order = name, self._sorting(self.search.archive) != (name, True)
+
+    def _sorting(self, archive: wb.Population) -> tuple[str, bool]:
+        names = archive.aims.names
+        return self._order if self._order[0] in names else (names[0], True)
+
+    def _pin(self) -> None:
+        self._desk.toggle_pin(self._pick)
+
+    def _follow(self) -> None:
+        self._desk.selected = None
+
+    def _open_tab(self) -> None:
+        for name, tools in self._tools.items():
+            show(tools, name == self.tabs.value)
+        if self.desk and self.tabs.value in self._tools:
+            self.desk.selected = self.desk.shown  # what is worked on must not change underfoot
+
+    def _refit(self) -> str:
+        search = self.search
+        model = wb.refit(self.editor.value, search.data, search.problem.warmup)
+        self._written, self.model = self.editor.value, model
+        return f"Refitted: the free-run RMSE is {short(model.rmse(search.data), 4)}."
+
+    def _put_back(self) -> str:
+        model = self.search.add(self.editor.value).log[-1].added[0]
+        self._written, self.model = self.editor.value, model
+        place = "on" if model in self.search.front else "in the population, but not on"
+        return f"Added to the search. It is {place} the front."
+
+    def _source(self, model: wb.Model) -> str:
+        target = self.target.value
+        return model.equation() if target == "json" else model.export(target)
+
+    def _export(self) -> str:
+        model, target = self._pick.model, self.target.value
+        name = f"model_{files.stem(model.output)}"
+        if target == "json":
+            model.save(path := files.write_new(name, ".json", ""))
+        else:
+            path = files.write_new(name, TARGETS[target].suffix, model.export(target))
+        return f"Wrote {path}."
+
+    def _score(self) -> None:
+        self._desk.tested = tuple(dict.fromkeys([*self._desk.tested, self._pick.model]))
+
+    def _draw_table(self) -> None:
+        if not (desk := self.desk):
+            return
+        archive = desk.search.archive
+        name, rising = self._sorting(archive)
+        rows = model_table.listed(desk, archive, name, rising)
+        count = int((archive.ranks == 0).sum()) if rows else 0
+        cut = f", of which the first {model_table.MOST_ROWS}" * (count > model_table.MOST_ROWS)
+        aside = f"{counted(count, 'model')} on the front{cut}" * bool(rows)
+        self.title.value = tag("h3", "Models ", tag("small", aside))
+        self.table.frame = {
+            "number": self._sent.number(archive),
+            "order": {"name": name, "rising": rising},
+            "columns": [
+                {"name": each.name, "label": desk.axis_label(each)}
+                for each in archive.aims.objectives
+            ],
+            "rows": [model_table.entry(desk, archive, row) for row in rows],
+        }
+
+    def _draw_model(self) -> None:
+        desk = self.desk
+        pick = desk and desk.shown
+        show(self._detail, pick)
+        if not pick:
+            why = " ".join(desk.advice.reasons) if desk else ""
+            self._absence.value = empty(why or "The models appear here once the search has run.")
+            return
+        advice, model = desk.advice, pick.model
+        advised = advice.pick is not None and advice.pick.model == model
+        chip = ("★ Recommended", "wb-done") if advised else ("Selected", "wb-live")
+        scores = " · ".join(f"{name} {short(score, 4)}" for name, score in pick.scores.items())
+        self._absence.value = ""
+        self.about.value = tag(
+            "div",
+            tag("span", chip[0], kind=f"wb-chip {chip[1]}"),
+            tag("span", scores or "not in the search", kind="wb-soft"),
+        )
+        self.equation.value = tag("div", f"$${model.latex()}$$")
+        why = tag("p", f"Why, as of generation {advice.generation}: ", " ".join(advice.reasons))
+        self.reasons.value = why if advised else ""
+        self.pin.description = "Unpin" if any(p.model == model for p in desk.pinned) else "Pin"
+        show(self.follow, desk.selected)
+        self.score.disabled = desk.test is None or model in desk.tested
+        if self.editor.value == self._written or self._edited is not desk.selected:
+            self.editor.value = self._written = model.equation(digits=6)
+        self._edited = desk.selected
+
+    def _draw_view(self) -> None:
+        if not (desk := self.desk) or not (pick := desk.shown):
+            return
+        self.view.add_class("wb-stale")
+        try:
+            self.view.value = self._views[self.tabs.value](desk, pick)
+        except Exception as error:  # the old view must not stay up as if it were this model's
+            self.view.value = empty(explained(error))
+        self.view.remove_class("wb-stale")

@@ -1,0 +1,50 @@
+"""The rows of the table of the front."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+import workbench as wb
+from widgets.desk import PIN_LABELS, Desk
+from widgets.wording import short
+from workbench.population import Candidate
+
+MOST_ROWS = 100
+_EQUATION_CHARACTERS = 160
+
+
+def listed(desk: Desk, archive: wb.Population, name: str, rising: bool) -> list[int]:
+    """The rows of `archive` to list, sorted by one objective.
+
+    They are the first of the front, and the marked models wherever in the archive they are.
+    """
+    if not len(archive):
+        return []
+    order = np.argsort(archive.column(name) * (1 if rising else -1), kind="stable")
+    front = archive.ranks[order] == 0
+    kept = front & (np.cumsum(front) <= MOST_ROWS)
+    for pick in filter(None, (desk.selected, desk.advice.pick, *desk.pinned)):
+        alike = np.flatnonzero(archive.column(name)[order] == pick.scores.get(name))
+        kept[[place for place in alike if archive[order[place]] == pick.model]] = True
+    return [int(row) for row in order[kept]]
+
+
+def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
+    """One line of the table, for the browser."""
+    model, advised, shown = archive[row], desk.advice.pick, desk.shown
+    recommended = advised is not None and model == advised.model
+    pins = [text for text, p in zip(PIN_LABELS, desk.pinned, strict=False) if p.model == model]
+    scores = [short(score, 4) for score in archive.scores[row].tolist()]
+    hint = "Recommended. " * recommended + "Not on the front." * bool(archive.ranks[row])
+    return {
+        "row": row,
+        "cells": [" ".join(["★"] * recommended + pins), *scores, _text(archive.candidates[row])],
+        "selected": shown is not None and model == shown.model,
+        "hint": hint or None,
+    }
+
+
+@lru_cache(5 * MOST_ROWS)
+def _text(candidate: Candidate) -> str:
+    return candidate.model.equation(digits=3)[:_EQUATION_CHARACTERS]

@@ -1,0 +1,126 @@
+"""What each tab of the Model panel shows of one model."""
+
+import base64
+from collections.abc import Callable
+
+from matplotlib.figure import Figure
+
+import workbench as wb
+from widgets import figures
+from widgets.controls import Markup, bullets, counted, empty, tag
+from widgets.desk import PIN_LABELS, Desk, Pick
+from widgets.wording import short
+
+_MOST_HINTS = 5
+
+
+def _image(description: str, draw: Callable[[], Figure]) -> Markup:
+    with figures.DRAWING:
+        png = base64.b64encode(figures.png(draw(), transparent=True)).decode()
+    return tag(
+        "div", tag("img", alt=description, src=f"data:image/png;base64,{png}"), kind="wb-plot"
+    )
+
+
+def _stack(*parts: Markup) -> Markup:
+    return tag("div", *parts, kind="wb-stack")
+
+
+def _error(model: wb.Model, data: wb.Dataset, horizon: int | None = None) -> str:
+    try:
+        return short(model.rmse(data, horizon=horizon), 4)
+    except wb.DivergenceError:
+        return "diverges"
+
+
+def _table(heads: list[str], rows: list[list[str]]) -> Markup:
+    lines = (tag("tr", *(tag("td", cell) for cell in cells)) for cells in rows)
+    return tag("table", tag("tr", *(tag("th", head) for head in heads)), *lines)
+
+
+def simulation(desk: Desk, pick: Pick) -> Markup:
+    """The free run on the search's data."""
+    search = desk.search
+    return _image(
+        "The simulation against the data",
+        lambda: figures.simulation(pick.model, search.data, search.linear),
+    )
+
+
+def responses(desk: Desk, pick: Pick) -> Markup:
+    """Step responses and gain curves."""
+    return _image(
+        "Step responses and gain curves", lambda: figures.responses(pick.model, desk.search.data)
+    )
+
+
+def residuals(desk: Desk, pick: Pick) -> Markup:
+    """The correlation tests: verdicts, hints and plots."""
+    data = desk.search.data
+    tests = wb.correlation_tests(pick.model, data)
+    passed = {
+        True: ("✓ Passed: no trace of the inputs", "wb-done"),
+        False: ("✗ Failed: the inputs leave a trace", "wb-error"),
+        None: ("Inputs not testable", ""),
+    }[tests.passed]
+    white = {True: [("✓ White", "wb-done")], False: [("Not white", "")], None: []}[tests.white]
+    verdicts = [passed, *white, (f"Φ = {short(tests.excess)}", "")]
+    asides = [*tests.feedback, *tests.notes, *(f"Not testable: {n}" for n in tests.not_testable)]
+    return _stack(
+        tag("div", *(tag("span", words, kind=f"wb-chip {tone}") for words, tone in verdicts)),
+        bullets(tests.hints[:_MOST_HINTS]),
+        tag("div", bullets(asides), kind="wb-soft"),
+        _image("The correlation plots", lambda: figures.correlations(tests, data)),
+    )
+
+
+def comparison(desk: Desk, pick: Pick) -> Markup:
+    """The pinned models beside the one that is shown."""
+    if not desk.pinned:
+        return empty("Pin a model, then select another to compare the two.")
+    picks = dict(zip(PIN_LABELS, desk.pinned, strict=False))
+    if all(each.model != pick.model for each in desk.pinned):
+        picks["shown"] = pick
+    data, objectives = desk.search.data, desk.search.state.aims.objectives
+    rows = [
+        [
+            name,
+            *(short(scores.get(each.name, float("nan")), 4) for each in objectives),
+            str(kept.model.parameters),
+        ]
+        for name, kept in picks.items()
+        for scores in [{**kept.scores, **desk.pick(kept.model).scores}]
+    ]
+    models = {name: kept.model for name, kept in picks.items()}
+    return _stack(
+        _table(["Model", *map(desk.axis_label, objectives), "Fitted numbers"], rows),
+        *(tag("p", tag("b", name), " ", tag("code", m.equation(4))) for name, m in models.items()),
+        _image("The residuals of each model", lambda: figures.comparison(models, data)),
+    )
+
+
+def final_test(desk: Desk, pick: Pick) -> Markup:
+    """The locked data's verdict, but only on a model for which it was asked."""
+    test, search, looks = desk.test, desk.search, len(desk.tested)
+    if test is None:
+        return empty("Nothing is locked away. Lock a range in the Data panel, or pass test=.")
+    caution = "Choosing among models by this score makes it too hopeful."
+    history = f"{counted(looks, 'model')} scored on them so far. {caution}" if looks else caution
+    about = tag(
+        "p", f"The search has never seen these {len(test):,} rows. {history}", kind="wb-soft"
+    )
+    if pick.model not in desk.tested:
+        return about
+    unit = f" ({test.units[test.output]})" if test.output in test.units else ""
+    kind = "Free-run RMSE" if test.dynamic else "RMSE"
+    models = {"This model": pick.model, "Linear baseline": search.linear}
+    rows = [[name, _error(m, search.data), _error(m, test)] for name, m in models.items()]
+    table = _table([kind + unit, "On the search's data", "On the locked data"], rows)
+    try:
+        plot = _image(
+            "The simulation against the locked data",
+            lambda: figures.simulation(pick.model, test, search.linear),
+        )
+    except wb.DivergenceError as error:
+        plot = tag("p", str(error), kind="wb-sentence wb-error")
+    return _stack(about, table, plot)
