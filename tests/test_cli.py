@@ -144,7 +144,7 @@ def test_lab_and_report_pass_their_arguments_on(command, monkeypatch):
     assert command("report a --quick -p runs 3 -p case level --out out").out == "out/a.html\n"
     assert calls == [
         ("here", ["--no-browser"], {}),
-        (None, ["--port", "9000"], {}),
+        (".", ["--port", "9000"], {}),
         (["a"], "out", {"quick": True, "parameters": {"runs": 3, "case": "level"}}),
     ]
 

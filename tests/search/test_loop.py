@@ -12,7 +12,7 @@ import pytest
 
 import workbench as wb
 from tests.search.plant import PLANT, outcome, plant_table, small_search
-from workbench import Goal
+from workbench import Goal, cases
 from workbench.methods import Breeder, Method
 from workbench.search import loop, progress
 
@@ -89,11 +89,15 @@ def test_nothing_is_lost_while_a_goal_is_tight():
     assert all((after <= row).all(axis=1).any() for row in before)
 
 
-def test_goals_direct_the_effort(straight):
-    def share_within(search):
-        return np.mean([model.size <= 7 for model in search.population])
+def test_a_size_goal_gives_better_small_models_for_most_seeds():
+    data, method = cases.load("narendra").train, wb.method(population=16)
 
-    assert share_within(small_search(goals=SMALL).run(6)) > share_within(straight)
+    def lowest(seed, goals):
+        search = wb.Search(data, goals=goals, method=method, max_lag=12, seed=seed, workers=1)
+        archive = search.run(10, show_progress=False).archive
+        return archive.column("rmse")[archive.column("size") <= 15].min()
+
+    assert sum(lowest(seed, [Goal("size", 15, 2)]) < lowest(seed, []) for seed in range(10)) > 5
 
 
 def test_the_log_replays_every_kind_of_change():

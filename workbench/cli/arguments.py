@@ -85,7 +85,7 @@ def _export(command: ArgumentParser) -> None:
 
 def _lab(command: ArgumentParser) -> None:
     """Open JupyterLab on a start notebook."""
-    command.add_argument("folder", nargs="?", metavar="FOLDER", help="where the notebooks go")
+    command.add_argument("folder", nargs="?", default=".", metavar="FOLDER", help="default: here")
     command.epilog = "Any options after it go to JupyterLab."
 
 
