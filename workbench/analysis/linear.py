@@ -52,7 +52,7 @@ def linearise(model: Model, operating_point: Mapping[str, Any] | None = None) ->
     nodes = [node for term in model.terms for _, node in walk(term)]
     slopes = state.slopes[0]
     read = np.array([isinstance(node, Signal) for node in nodes])
-    if not np.isfinite(slopes[read]).all() or not (state.rests[0] or state.feedback.size):
+    if not np.isfinite(slopes[read]).all():
         raise ValueError(f"The model is undefined at {point}. Give another operating point.")
     filters = [_recursion(n) for n in nodes if isinstance(n, Call) and n.name in FILTERS]
     poles = np.concatenate([np.roots([1.0, *-each]) for each in (state.feedback[0], *filters)])

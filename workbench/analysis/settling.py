@@ -70,7 +70,8 @@ def settle(program: Program, inputs: Floats, starts: Floats) -> tuple[Floats, Fl
     """For each row of `inputs`: the output's level, whether it rests there, and ∂f/∂node.
 
     Newton's method solves y = f(y) from each of the row's `starts`, until it finds a solution with
-    f'(y) < 1. If it finds none, the level is the first start.
+    f'(y) < 1. If it finds none, the level is the first start. Where f is undefined, so are its
+    slopes.
     """
     code, values, count = program.code, program.values.copy(), len(inputs)
     arguments, roots = np.zeros((len(code), 2), np.int64), np.zeros(len(code), np.int64)
@@ -95,7 +96,9 @@ def settle(program: Program, inputs: Floats, starts: Floats) -> tuple[Floats, Fl
                 break
         else:
             levels[row] = starts[row, 0]
-            _hold(code, arguments, roots, inputs[row], levels[row], values, slopes[row])
+            value, _ = _hold(code, arguments, roots, inputs[row], levels[row], values, slopes[row])
+            if not np.isfinite(value):
+                slopes[row] = np.nan
     return levels, rests, slopes
 
 

@@ -60,8 +60,6 @@ class SteadyStates:
             drive, leak = slopes.sum(axis=1), 1.0 - self.feedback.sum(axis=1)
             cancelled = np.abs(drive) <= 1e-12 * np.abs(slopes).sum(axis=1)
             gains = np.where(self.rests & (leak > NEUTRAL), drive / leak, drive * np.inf)
-        if not self.feedback.shape[1]:
-            gains[~self.rests] = np.nan  # without feedback, only an undefined output does not rest
         return np.where(cancelled & np.isfinite(drive), 0.0, gains)
 
     @property

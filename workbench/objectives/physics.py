@@ -19,7 +19,6 @@ from workbench.objectives.objective import Objective, declare, maker
 from workbench.objectives.trial import Trial
 
 _SIGNS: dict[object, int] = {"+": 1, "positive": 1, 1: 1, "-": -1, "negative": -1, -1: -1}
-_NO_EFFECT = 1e-6  # of the output's range, over the whole range of an input
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class _Range:
         """How far the worst of `values` lies outside; NaN if one is NaN."""
         below = 0.0 if self.low is None else self.low - values.min()
         above = 0.0 if self.high is None else values.max() - self.high
-        return float(np.max([0.0, below, above]))
+        return float(np.max([0.0, below, above])) + 0.0  # never -0
 
     def __str__(self) -> str:
         if self.low is None or self.high is None:
@@ -74,32 +73,22 @@ def gain(
 ) -> Objective:
     """The objective `gain(input)`: how far its steady-state gain leaves a range, at the worst.
 
-    `sign="+"` or `"-"` asks that the input act that way somewhere in the operating range, and the
-    other way nowhere. `low=0` differs in that it also accepts a model that ignores the input.
+    `sign="+"` is short for `low=0`, and `sign="-"` for `high=0`. A model that ignores the input
+    meets either; to insist on an effect, give a bound away from zero.
     """
-    what, way = f"the gain of {input!r}", 0
+    what = f"the gain of {input!r}"
     if sign is not None:
         if not isinstance(sign, str | int) or sign not in _SIGNS or (low, high) != (None, None):
             raise ValueError(f"Give {what} either sign='+' or sign='-', or else low= and high=.")
-        way = _SIGNS[sign]
-    allowed = _Range.of(what, *{0: (low, high), 1: (0, None), -1: (None, 0)}[way])
-
-    def measure(trial: Trial) -> float:
-        gains = trial.steady_states.gain(input)
-        if not way:
-            return allowed.excess(gains)
-        ranges = trial.problem.origin.ranges
-        least = _NO_EFFECT * np.ptp(ranges[trial.model.output]) / (np.ptp(ranges[input]) or 1.0)
-        return allowed.excess(gains) + float(least) * (not (way * gains).max() > least)
-
-    wanted = {0: str(allowed), 1: "positive", -1: "negative"}[way]
+        low, high = (0, None) if _SIGNS[sign] > 0 else (None, 0)
+    allowed = _Range.of(what, low, high)
     return Objective(
         f"gain({input})",
         f"Gain violation of {input}",
-        f"How far the steady-state gain of {input} is from being {wanted}.",
-        measure,
+        f"How far the steady-state gain of {input} is from being {allowed}.",
+        lambda trial: allowed.excess(trial.steady_states.gain(input)),
         f"{{output}} per unit of {input}",
-        ("gain", {"input": input} | ({"sign": wanted} if way else vars(allowed))),
+        ("gain", {"input": input, **vars(allowed)}),
         partial(_check_input, input),
     )
 

@@ -16,7 +16,8 @@ from workbench.plots.canvas import BLUE, GREY, ORANGE, RED, label, legend
 from workbench.population import Population
 from workbench.search import Search
 
-_INFINITY = 1.12  # the height of an infinite score, where finite ones run from 0 to 1
+_HOPELESS = 100  # an error of this many output ranges is drawn as a divergence
+_INFINITY = 1.18  # the height of an infinite score, where finite ones run from 0 to 1
 
 
 def front(
@@ -50,7 +51,7 @@ def front(
             if goal.objective == name and np.isfinite(goal.value):
                 line(goal.value, color=RED, linewidth=1, linestyle="--", label=f"goal: {goal}")
     if hidden := (~np.isfinite(across + up)).sum():
-        ax.plot([], [], " ", label=f"{hidden} at infinity, not shown")
+        ax.plot([], [], " ", label=f"{hidden} off the scale")
     canvas.fit_scale(ax, np.append(up, _goals(models, y)))
     for axis, values in ((ax.xaxis, across), (ax.yaxis, up)):
         if axis.get_scale() == "linear" and (values == values.round()).all():
@@ -80,7 +81,9 @@ def trade_off(
         scaled, logarithmic = _draw_scale(ax, place, values)
         heights[:, place] = scaled[: len(shown)]
         goals += [(place, height) for height in scaled[len(shown) :]]
-        notes = ["log scale"] * logarithmic + ["monitored"] * (name not in models.aims.ranked_names)
+        notes = ["[log scale]"] * logarithmic + ["[monitored]"] * (
+            name not in models.aims.ranked_names
+        )
         titles.append("\n".join([textwrap.fill(title, 15, max_lines=4), *notes]))
     lines = np.stack(np.broadcast_arrays(np.arange(len(names)), heights), axis=-1)
     faint = float(np.clip(4 / np.sqrt(len(shown)), 0.08, 0.8))
@@ -139,8 +142,12 @@ def _scores(models: Population, name: str) -> tuple[Floats, str]:
     """Every model's score on an objective, and its label. The size is known even if not scored."""
     known = dict(zip(models.aims.names, models.aims.objectives, strict=True))
     if name in known:
-        unit = canvas.units_of(models[0]).get(models[0].output, "")
-        return models.column(name), known[name].axis_label(unit)
+        objective, scores, model = known[name], models.column(name), models[0]
+        if objective.follows_error and model.origin:
+            span = np.ptp(model.origin.ranges[model.output]) if objective.unit else 1.0
+            ceiling = (_HOPELESS * span) ** (1 + objective.unit.endswith("²"))
+            scores = np.where(scores > ceiling, np.inf, scores)
+        return scores, objective.axis_label(canvas.units_of(model).get(model.output, ""))
     if name != "size":
         raise ValueError(f"These models have no score on {name!r}, only on {listed(known)}.")
     return np.array([model.size for model in models], float), OBJECTIVES[name].axis_label()

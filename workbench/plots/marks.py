@@ -75,7 +75,8 @@ def time_axis(ax: Axes, aligned: Aligned, data: object) -> Floats:
         locator = dates.AutoDateLocator(clock.tz, maxticks=8)
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, clock.tz))
-        x, name = np.asarray(dates.date2num(clock.values), float), ""
+        stamps = clock.tz_convert(None) if clock.tz else clock
+        x, name = np.asarray(dates.date2num(stamps.to_numpy()), float), ""
     elif pd.api.types.is_any_real_numeric_dtype(clock) and clock.is_monotonic_increasing:
         x = clock.to_numpy(float)
     else:
