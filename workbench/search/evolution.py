@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.fitting.problem import Problem
 from workbench.methods import Method
+from workbench.methods.published.generations import Assembled
 from workbench.objectives import Trial
 from workbench.population import Aims, Candidate, Population
 from workbench.search.archive import archived
@@ -68,6 +69,8 @@ class Evolution:
         origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))
         candidate = replace(candidate, model=replace(candidate.model, origin=origin))
         trial = Trial(candidate.model, self._problem, candidate.genes)
+        if isinstance(candidate, Assembled):
+            vars(trial)["program"] = candidate.program
         return candidate, [objective.score(trial) for objective in aims.objectives]
 
     def _rescored(self, models: Population, aims: Aims) -> Population:

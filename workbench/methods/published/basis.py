@@ -13,7 +13,7 @@ from workbench.expression.nodes import ONE, Call, Node, Number
 from workbench.expression.simplifying import split_weight
 from workbench.fitting.problem import Problem
 from workbench.methods.parts import declare
-from workbench.methods.published.generations import diverges
+from workbench.methods.published.generations import candidate
 from workbench.methods.published.operators import Genes, high_level_crossover, random_tree
 from workbench.methods.published.recursive import recursive_weights
 from workbench.methods.published.sums import (
@@ -135,9 +135,11 @@ class BasisBreeder(TreeBreeder):
         weights *= span * gains
         weights[0] += low + weights @ offsets
         program.values[places] = weights
-        model = problem.model(weighted_terms(trees, weights.tolist()))
-        flops = self._flops(arithmetic, len(genes) + 1)
-        return Candidate(model, genes, flops=flops, diverged=diverges(program, problem))
+        terms, flops = (
+            weighted_terms(trees, weights.tolist()),
+            self._flops(arithmetic, len(genes) + 1),
+        )
+        return candidate(problem, terms, program, genes, flops)
 
     def _flops(self, arithmetic: int, weights: int) -> float:
         rows = self.problem.count

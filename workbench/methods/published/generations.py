@@ -10,6 +10,7 @@ from random import Random
 import numpy as np
 
 from workbench.arrays import Flags, Floats
+from workbench.expression.nodes import Node
 from workbench.fitting.problem import Problem
 from workbench.kernels.interpreter import run
 from workbench.kernels.program import Program
@@ -144,8 +145,18 @@ def niches(population: Population, rows: Iterable[int]) -> list[Flags]:
     return found
 
 
-def diverges(program: Program, problem: Problem) -> bool:
-    """Whether the program's free run is undefined, or strays far outside the output's range."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Assembled(Candidate):
+    """A candidate that brings its model's `program`, which spares scoring a second assembly."""
+
+    program: Program
+
+
+def candidate(
+    problem: Problem, terms: Iterable[Node], program: Program, genes: Genes, flops: float
+) -> Candidate:
+    """A fitted individual. It has diverged if its free run strays far from the output's range."""
     low, high = problem.origin.ranges[problem.data.output]
     straying = np.abs(run(program, problem.records) - (low + high) / 2).max()
-    return not straying <= _RUNAWAY * (high - low)
+    diverged = not straying <= _RUNAWAY * (high - low)
+    return Assembled(problem.model(terms), genes, {}, flops, diverged, program=program)

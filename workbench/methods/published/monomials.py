@@ -1,6 +1,7 @@
 """Polynomial NARX and NARMAX models: sets of monomials, fitted one step ahead."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import groupby
 
@@ -9,7 +10,7 @@ import numpy as np
 from workbench.arrays import Floats
 from workbench.expression.nodes import ONE, Call, Node, Signal, call, signals
 from workbench.fitting.problem import Problem
-from workbench.methods.published.generations import diverges
+from workbench.methods.published.generations import candidate
 from workbench.methods.published.sums import (
     Sums,
     pseudo_inverse_flops,
@@ -102,8 +103,8 @@ class Regression:
             traits["noise variance"] = variance
         program, places = self.sums.program(trees)
         program.values[places] = weights
-        model = problem.model(weighted_terms(trees, weights.tolist()))
-        return Candidate(model, (), traits, flops, diverges(program, problem))
+        terms = weighted_terms(trees, weights.tolist())
+        return replace(candidate(problem, terms, program, (), flops), traits=traits)
 
     def _extended(self, columns: Floats, weights: Floats) -> tuple[Floats, float, int]:
         """Refit with the last pass's residuals as noise terms, until they settle.

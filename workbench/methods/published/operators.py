@@ -1,7 +1,7 @@
 """The genetic operators of Hinchliffe 2001, sections 2.3 and 3.3.1, as functions on trees."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from functools import lru_cache
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -59,26 +59,30 @@ def random_tree(alphabet: Alphabet, rng: Random, depth: int = 3, least: int = 1)
     return branch(0)
 
 
-@lru_cache(4096)
-def subtrees(tree: Node) -> Sequence[tuple[Path, Node]]:
-    """The places where `tree` may be cut. A filter, from a user's equation, is kept whole."""
-    found: list[tuple[Path, Node]] = [((), tree)]
-    for path, node in found:
+def random_subtree(tree: Node, rng: Random) -> tuple[Path, Node]:
+    """Any node of `tree` with equal odds, and its path. A user's filter is never cut into."""
+    nodes, first_args = [tree], []
+    for node in nodes:  # breadth first, so that each node's arguments stand side by side
+        first_args.append(len(nodes))
         if type(node) is Call and node.name not in FILTERS:
-            for place, arg in enumerate(node.args):
-                found.append(((*path, place), arg))
-    return found
+            nodes += node.args
+    chosen = place = rng.randrange(len(nodes))
+    path: Path = ()
+    while place:
+        parent = bisect_right(first_args, place) - 1
+        path, place = (place - first_args[parent], *path), parent
+    return path, nodes[chosen]
 
 
 def subtree_mutation(tree: Node, alphabet: Alphabet, rng: Random, depth: int = 3) -> Node:
     """`tree` with a random tree or terminal in place of one of its subtrees."""
-    path, _ = rng.choice(subtrees(tree))
+    path, _ = random_subtree(tree, rng)
     return replace(tree, path, random_tree(alphabet, rng, depth, least=0))
 
 
 def subtree_crossover(first: Node, second: Node, rng: Random) -> tuple[Node, Node]:
     """The two trees, after a random subtree of each has changed places with the other."""
-    (here, given), (there, taken) = rng.choice(subtrees(first)), rng.choice(subtrees(second))
+    (here, given), (there, taken) = random_subtree(first, rng), random_subtree(second, rng)
     return replace(first, here, taken), replace(second, there, given)
 
 

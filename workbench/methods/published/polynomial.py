@@ -6,7 +6,7 @@ from random import Random
 from typing import ClassVar
 
 from workbench import limits
-from workbench.expression.nodes import ONE, Node, total
+from workbench.expression.nodes import ONE, Node, size, total
 from workbench.fitting.problem import Problem
 from workbench.methods.parts import declare
 from workbench.methods.published.generations import Generational, GenerationalBreeder
@@ -23,7 +23,6 @@ from workbench.methods.published.operators import (
     gene_mutation,
     low_level_crossover,
     random_tree,
-    subtrees,
 )
 from workbench.model import Model, whole_number
 from workbench.population import Candidate
@@ -111,7 +110,7 @@ class PolynomialBreeder(GenerationalBreeder):
 
     def fitted(self, genes: Genes) -> Candidate | None:
         """The tree's monomials with their weights fitted, or None if it is over a cap."""
-        small = len(subtrees(genes[0])) <= self.settings.max_nodes
+        small = size(genes[0]) <= self.settings.max_nodes
         monomials = expanded(genes[0], self.settings.max_terms) if small else None
         if monomials is None or max(map(len, monomials)) > limits.EQUATION_DEPTH:
             return None

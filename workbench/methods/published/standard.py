@@ -12,7 +12,7 @@ from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tune
 from workbench.kernels.program import Program, parameters, with_values
 from workbench.methods.parts import declare
-from workbench.methods.published.generations import diverges
+from workbench.methods.published.generations import candidate
 from workbench.methods.published.operators import Genes, random_tree
 from workbench.methods.published.trees import TreeBreeder, TreeSearch, operations
 from workbench.methods.published.unscaling import Affine, rescaled, unscaled
@@ -77,9 +77,8 @@ class StandardBreeder(TreeBreeder):
         gene = _with_constants(gene, iter(program.values[free].tolist()))
         if steps and self.too_long((gene,)):  # tuned constants may take more characters
             return None
-        model = problem.model(with_values(terms, program.values))
         flops = self._flops(operations(gene), len(free), steps)
-        return Candidate(model, (gene,), flops=flops, diverged=diverges(program, problem))
+        return candidate(problem, with_values(terms, program.values), program, (gene,), flops)
 
     def _tuned(self, program: Program) -> tuple[Program, int]:
         """The program after rounds of tuning until one gains little, and the steps in them."""
