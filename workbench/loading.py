@@ -22,7 +22,8 @@ def load(path: storage.FilePath, objectives: Iterable[Wanted] = ()) -> Any:
     """
     supplied = {each.name: each for each in resolve(objectives)}
     with storage.reading(path) as saved:
-        loaded = {"model": Model.from_dict, "search": Search.from_dict}[saved["kind"]](saved)
+        kinds: dict[str, type[Model | Search]] = {"model": Model, "search": Search}
+        loaded = kinds[saved["kind"]].from_dict(saved)
     if supplied:
         if not isinstance(loaded, Search):
             raise ValueError(f"{path} holds a model, and only a search takes objectives=.")

@@ -47,9 +47,10 @@ def free_run(model: Model, data: Tables | Dataset, warmup: int | None = None) ->
     return Run(aligned, simulation.free_run(model.program, records), warm, warmup)
 
 
-def on_rows(series: "pd.Series[float]", aligned: Aligned) -> Floats:
+def on_rows(series: pd.Series, aligned: Aligned) -> Floats:
     """The values of `series` on the usable rows: the inverse of `Aligned.series`."""
-    return series.to_numpy()[slice(None) if aligned.rows is None else aligned.rows]
+    values: Floats = series.to_numpy(np.float64)
+    return values if aligned.rows is None else values[aligned.rows]
 
 
 def _rmse_or_infinity(

@@ -78,7 +78,8 @@ def settle(program: Program, inputs: Floats, starts: Floats) -> tuple[Floats, Fl
     roots = roots[: _link(code, arguments, roots)]
     levels, rests, slopes = np.zeros(count), np.zeros(count, np.bool_), np.zeros((count, len(code)))
     for row in range(count):
-        for level in starts[row]:
+        for start in starts[row]:
+            level = start
             for _ in range(_NEWTON_STEPS):
                 value, slope = _hold(
                     code, arguments, roots, inputs[row], level, values, slopes[row]
@@ -87,7 +88,7 @@ def settle(program: Program, inputs: Floats, starts: Floats) -> tuple[Floats, Fl
                     rests[row] = np.isfinite(value) and slope < 1.0 - NEUTRAL
                     break
                 step = (value - level) / (1.0 - slope)
-                if abs(step) <= 1e-10 * max(abs(level), abs(starts[row, 0])):
+                if abs(step) <= max(1e-8 * abs(level), 1e-12 * abs(start)):
                     rests[row], level = slope < 1.0 - NEUTRAL, level + step
                     break
                 level += step

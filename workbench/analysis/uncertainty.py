@@ -90,7 +90,8 @@ def _autoregression(residuals: Floats) -> tuple[Floats, float]:
     best = polynomial, variance
     for _ in range(min(_LARGEST_ORDER, count // 10)):
         forward, backward = forward[1:], backward[:-1]
-        reflection = -2 * (forward @ backward) / (forward @ forward + backward @ backward or 1.0)
+        energy = forward @ forward + backward @ backward
+        reflection = float(-2 * (forward @ backward) / (energy or 1.0))
         forward, backward = forward + reflection * backward, backward + reflection * forward
         polynomial = np.append(polynomial, 0.0)
         polynomial = polynomial + reflection * polynomial[::-1]
@@ -106,7 +107,7 @@ def _places(model: Model) -> dict[str, str]:
     dialect = replace(plain, signal=lambda each: each.name if each.lag < 0 else plain.signal(each))
     found: dict[str, str] = {}
     for term in model.terms:
-        paths = {}
+        paths: dict[str, nodes.Path] = {}
         for path, node in nodes.walk(term):
             if isinstance(node, nodes.Number) and not node.fixed:
                 paths[name := f"θ{len(found) + len(paths) + 1}"] = path

@@ -1,6 +1,7 @@
 """Plots of many models' scores."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -40,7 +41,7 @@ def front(
     (across, x_title), (up, y_title) = _scores(models, x), _scores(models, y)
     ax = canvas.panel(ax, (6.0, 4.0))
     if not on_front.all():
-        style = {"color": GREY, "markersize": 4, "mew": 0, "alpha": 0.6}
+        style: dict[str, Any] = {"color": GREY, "markersize": 4, "mew": 0, "alpha": 0.6}
         ax.plot(across[~on_front], up[~on_front], "o", label="other models", **style)
     ax.plot(across[on_front], up[on_front], "o", color=BLUE, markersize=5, label="front")
     if (marked := _marked(models, mark)).any():
@@ -115,8 +116,8 @@ def _draw_scale(ax: Axes, place: int, values: Floats) -> tuple[Floats, bool]:
     ax.plot([place, place], [0, 1], color=canvas.ink(ax), linewidth=0.8, zorder=1)
 
     def write(text: str, height: float, side: int) -> None:
-        style = {"ha": "center", "va": "center", "fontsize": "small", "color": canvas.ink(ax)}
-        ax.annotate(text, (place, height), (0, 11 * side), textcoords="offset points", **style)
+        note = ax.annotate(text, (place, height), (0, 11 * side), textcoords="offset points")
+        note.set(ha="center", va="center", fontsize="small", color=canvas.ink(ax))
 
     if finite.any():
         known = np.log(values[finite]) if logarithmic else values[finite]

@@ -48,7 +48,8 @@ def dots(ax: Axes, x: Floats, y: Floats, **style: Any) -> None:
         owners[across, up] = np.arange(len(x))
         x, y = x[owners[owners >= 0]], y[owners[owners >= 0]]
     size = 4.0 if len(x) < 1_000 else 2.0
-    ax.plot(x, y, **{"marker": "o", "markersize": size, "mew": 0, "alpha": 0.7} | style, ls="")
+    style = {"markersize": size, "mew": 0, "alpha": 0.7} | style
+    ax.plot(x, y, "o", **style)
 
 
 def shade(ax: Axes, x: Floats, rows: Flags, height: float = 1.0, **style: Any) -> None:
@@ -72,11 +73,11 @@ def time_axis(ax: Axes, aligned: Aligned, data: object) -> Floats:
     if isinstance(data, Dataset) and data.time in (frame := data.frame):
         clock, name = pd.Index(frame[data.time]), with_unit(str(data.time), "s")
     if isinstance(clock, pd.DatetimeIndex) and clock.is_monotonic_increasing:
-        locator = dates.AutoDateLocator(clock.tz, maxticks=8)
+        locator = dates.AutoDateLocator(clock.tz, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, clock.tz))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, clock.tz))  # type: ignore[no-untyped-call]
         stamps = clock.tz_convert(None) if clock.tz else clock
-        x, name = np.asarray(dates.date2num(stamps.to_numpy()), float), ""
+        x, name = dates.date2num(stamps.to_numpy()), ""  # type: ignore[no-untyped-call]
     elif pd.api.types.is_any_real_numeric_dtype(clock) and clock.is_monotonic_increasing:
         x = clock.to_numpy(float)
     else:
@@ -85,4 +86,4 @@ def time_axis(ax: Axes, aligned: Aligned, data: object) -> Floats:
         ax.axvline(x[start], color=GREY, linewidth=0.6, linestyle=":")
     ax.margins(x=0.005)
     label(ax, name)
-    return x
+    return np.asarray(x, np.float64)

@@ -85,9 +85,8 @@ def simulation(
             dots(ax, measured, values, **style)
         _ring(ax, measured, run.values, outside)
         ax.axline((float(np.nanmean(measured)),) * 2, slope=1, color=GREY, linewidth=0.8, zorder=1)
-        label(
-            ax, *(with_unit(f"{kind} {model.output}", unit) for kind in ("measured", "predicted"))
-        )
+        name = with_unit(model.output, unit)
+        label(ax, f"measured {name}", f"predicted {name}", width=40)
         legend(ax, 1)
         return ax
     ax = canvas.panel(ax)
