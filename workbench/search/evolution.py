@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.fitting.problem import Problem
 from workbench.methods import Method
-from workbench.methods.published.generations import Assembled
+from workbench.methods.published.generations import Simulated
 from workbench.objectives import Trial
 from workbench.population import Aims, Candidate, Population
 from workbench.search.archive import archived
@@ -69,8 +69,8 @@ class Evolution:
         origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))
         candidate = replace(candidate, model=replace(candidate.model, origin=origin))
         trial = Trial(candidate.model, self._problem, candidate.genes)
-        if isinstance(candidate, Assembled):
-            vars(trial)["program"] = candidate.program
+        if isinstance(candidate, Simulated):
+            vars(trial).update(candidate.known)
         return candidate, [objective.score(trial) for objective in aims.objectives]
 
     def _rescored(self, models: Population, aims: Aims) -> Population:

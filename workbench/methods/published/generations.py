@@ -3,7 +3,7 @@
 import math
 import numbers
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from random import Random
 
@@ -21,6 +21,7 @@ from workbench.preferences import niche_size, rank_fitness, shared_fitness
 
 _ATTEMPTS = 5  # at a child within the caps, before its parent is copied instead
 _RUNAWAY = 20.0  # ranges of the output, by which a free run may leave its middle
+_KEPT_ROWS = 2_000  # longer free runs would make a full archive take too much memory
 
 
 @dataclass(frozen=True)
@@ -146,10 +147,10 @@ def niches(population: Population, rows: Iterable[int]) -> list[Flags]:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Assembled(Candidate):
-    """A candidate that brings its model's `program`, which spares scoring a second assembly."""
+class Simulated(Candidate):
+    """A candidate that brings what is `known` of its `Trial`, so that scoring need not redo it."""
 
-    program: Program
+    known: Mapping[str, object]
 
 
 def candidate(
@@ -157,6 +158,9 @@ def candidate(
 ) -> Candidate:
     """A fitted individual. It has diverged if its free run strays far from the output's range."""
     low, high = problem.origin.ranges[problem.data.output]
-    straying = np.abs(run(program, problem.records) - (low + high) / 2).max()
-    diverged = not straying <= _RUNAWAY * (high - low)
-    return Assembled(problem.model(terms), genes, {}, flops, diverged, program=program)
+    free_run = run(program, problem.records)
+    diverged = not np.abs(free_run - (low + high) / 2).max() <= _RUNAWAY * (high - low)
+    known: dict[str, object] = {"program": program}
+    if len(free_run) <= _KEPT_ROWS:
+        known["free_run"] = free_run
+    return Simulated(problem.model(terms), genes, {}, flops, diverged, known=known)

@@ -7,7 +7,8 @@ from itertools import groupby
 
 import numpy as np
 
-from workbench.arrays import Floats
+from workbench.arrays import Floats, Ints
+from workbench.compiling import kernel
 from workbench.expression.nodes import ONE, Call, Node, Signal, call, signals
 from workbench.fitting.problem import Problem
 from workbench.methods.published.generations import candidate
@@ -24,6 +25,7 @@ Monomial = tuple[Signal, ...]
 
 _POWERS = {"square": 2, "cube": 3}
 _PASSES, _SETTLED = 30, 1e-6  # of extended least squares; the relative change that ends it
+_UNSTABLE = 2.0  # residuals that grow this much in a pass come of an unstable noise model
 
 
 def regressors(problem: Problem, lags: int) -> list[Signal]:
@@ -86,7 +88,9 @@ class Regression:
                 "Noise terms need dynamic data and a max_lag at least as large."
             )
         self.problem, self.sums = problem, Sums(problem)
-        self.past = np.flatnonzero(problem.scored)[:, None] - np.arange(1, noise_lags + 1)
+        # For each scored row, where its past residuals stand; unknown ones, past the end.
+        places = np.where(problem.scored, problem.scored.cumsum() - 1, problem.count)
+        self.past = places[np.flatnonzero(problem.scored)[:, None] - np.arange(1, noise_lags + 1)]
         self.fit = lru_cache(2048)(self._fit)
 
     def _fit(self, monomials: tuple[Monomial, ...]) -> Candidate:
@@ -111,16 +115,29 @@ class Regression:
 
         Returns the weights with the noise terms' last, the residuals' mean square, and the passes.
         """
-        scored, target = self.problem.scored, self.sums.target
-        noise = np.zeros(len(scored))
+        target, count = self.sums.target, len(weights)
         residuals, passes, change = target - columns @ weights, 0, np.inf
+        weights = np.append(weights, np.zeros(self.past.shape[1]))
         while passes < _PASSES and change > _SETTLED * (residuals @ residuals):
-            noise[scored] = residuals
-            extended = np.hstack([columns, noise[self.past]])
-            weights = _least_squares(extended, target)
-            residuals, passes = target - extended @ weights, passes + 1
-            change = float(np.sum((residuals - noise[scored]) ** 2))
+            extended = np.hstack([columns, np.append(residuals, 0.0)[self.past]])
+            trial, passes = _least_squares(extended, target), passes + 1
+            following = _innovations(target - columns @ trial[:count], trial[count:], self.past)
+            if not following @ following < _UNSTABLE * (residuals @ residuals):
+                break
+            change = float(np.sum((following - residuals) ** 2))
+            weights, residuals = trial, following
         return weights, float(np.mean(residuals**2)), passes
+
+
+@kernel
+def _innovations(errors: Floats, noise_weights: Floats, past: Ints) -> Floats:
+    """What the noise terms leave of `errors`, each worked out from those before it."""
+    found = np.zeros(len(errors) + 1)
+    for k in range(len(errors)):
+        found[k] = errors[k]
+        for j in range(len(noise_weights)):
+            found[k] -= noise_weights[j] * found[past[k, j]]
+    return found[:-1]
 
 
 def _least_squares(columns: Floats, target: Floats) -> Floats:
