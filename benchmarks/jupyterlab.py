@@ -23,8 +23,9 @@ _KERNEL = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel"
 _PYTHON = f"""async (code) => {{
     const future = {_KERNEL}.requestExecute({{ code, store_history: false }});
     let printed = "";
-    future.onIOPub = (message) => (printed += message.content.name === "stdout" ? message.content.text : "");
+    future.onIOPub = ({{ content }}) => (printed += content.name === "stdout" ? content.text : "");
     const reply = (await future.done).content;
+    if (reply.status === "aborted") return null;
     if (reply.status !== "ok") throw new Error(`${{reply.ename}}: ${{reply.evalue}}`);
     return printed.trim();
 }}"""
@@ -43,7 +44,7 @@ class Lab:
         self.page.evaluate(script, [name, arguments])
 
     def open(self, name: str, *cells: str) -> None:
-        """Show only the notebook `name`, with a kernel. It is made from `cells` if any are given."""
+        """Show only the notebook `name`, with a kernel. Any `cells` given become its content."""
         if cells:
             new: Any = nbformat.v4
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
@@ -72,9 +73,17 @@ class Lab:
             cell,
         )
 
+    def add_cell(self, code: str) -> None:
+        """Start `code` in a new cell under the current one."""
+        self.command("notebook:insert-cell-below")
+        self.command("notebook:replace-selection", text=code)
+        self.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+
     def python(self, code: str) -> str:
         """Run `code` in the kernel, outside any cell, and give what it prints."""
-        return str(self.page.evaluate(_PYTHON, code))
+        printed = self.page.evaluate(_PYTHON, code)
+        # The kernel drops what was waiting behind a cell that failed or was interrupted.
+        return self.python(code) if printed is None else str(printed)
 
     def restart(self) -> None:
         """Restart the kernel."""
@@ -102,7 +111,7 @@ class Lab:
 
 @contextmanager
 def jupyterlab(folder: Path, height: int = 800, scale: float = 1) -> Iterator[Lab]:
-    """Start JupyterLab as `workbench lab` does, with settings of its own, on a 1280-pixel screen."""
+    """Start JupyterLab as `workbench lab` does, with its own settings, on a 1280-pixel screen."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     token, private = secrets.token_hex(16), folder / ".jupyter"
@@ -117,7 +126,9 @@ def jupyterlab(folder: Path, height: int = 800, scale: float = 1) -> Iterator[La
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     environment = os.environ | {name: str(private / name) for name in places}
-    private.mkdir(parents=True, exist_ok=True)
+    settings = private / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     with (private / "log").open("w") as log:
         server = subprocess.Popen(
             [sys.executable, "-c", _LAUNCH, str(folder), *options],

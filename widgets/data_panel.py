@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import figures, notebook
+from widgets import clock, figures, notebook
 from widgets.canvas import SignalTable
 from widgets.controls import (
     bullets,
@@ -19,7 +19,6 @@ from widgets.controls import (
     counted,
     drawer,
     empty,
-    heading,
     number,
     on_change,
     row,
@@ -62,15 +61,15 @@ class DataPanel(Panel):
         self.example = styled(ipw.Dropdown(description="Example"), "wb-unlabelled")
         on_change(self.example, self._action(self._load_example))
         self.reading = {
-            "sheet": ipw.Text(description="Sheet"),
-            "header": ipw.Text(description="Header row"),
+            "sheet": ipw.Text(description="Sheet", placeholder="automatic"),
+            "header": ipw.Text(description="Header row", placeholder="automatic"),
             "separator": _choice(
                 "Separator", {"comma": ",", "semicolon": ";", "tab": "\t", "space": " "}
             ),
             "decimal": _choice("Decimal mark", {"point": ".", "comma": ","}),
             "dayfirst": _choice("Dates", {"day first": True, "month first": False}),
-            "missing": ipw.Text(description="Missing-value code"),
-            "encoding": ipw.Text(description="Encoding"),
+            "missing": ipw.Text(description="Missing-value code", placeholder="e.g. -9999"),
+            "encoding": ipw.Text(description="Encoding", placeholder="automatic"),
         }
         options = row(*self.reading.values(), kind="wb-drawer")
 
@@ -84,25 +83,31 @@ class DataPanel(Panel):
                 description="Resample", placeholder="e.g. 5min", continuous_update=False
             ),
             "locked": ipw.IntRangeSlider(
-                description="Locked for the final test (%)", continuous_update=False
+                description="Locked away for the final test", continuous_update=False, readout=False
             ),
         }
         for control in self.choices.values():
             on_change(control, self._action(self._choose))
-        self.title, self.summary = heading(""), text(kind="wb-grow wb-note")
+        self.title, self.summary = text(), text(kind="wb-grow wb-note")
         begin = self._action(self._begin, "Preparing the search…")
         self.begin = button(
             "Start a search", "Search on these choices", begin, "wb-primary", "play"
         )
         *settings, locked = self.choices.values()
         self._chosen = column(
-            row(self.title, *settings), self.signals, row(locked), row(self.summary, self.begin)
+            self.title,
+            row(*settings),
+            self.signals,
+            styled(locked, "wb-lock"),
+            row(self.summary, self.begin),
         )
         self._invitation = text(empty(_INVITATION))
         top = row(self.path, self.open_file, self.example, drawer("Reading options", options))
         self._lay_out(top, options, self.note, self._invitation, self._chosen)
         self.observe(lambda _: self._follow_desk(), "desk")
         self._show(None)
+        self._offer_sources()
+        self._keep_drawn(clock.FRAMES, self._offer_sources, 0, notebook.cells_run, tuple, False)
         if source is not None:
             self.load(source, test)
 
@@ -155,14 +160,15 @@ class DataPanel(Panel):
         return figures.titled(figure, self.selection.title if self.selection else "")
 
     def _reading(self) -> dict[str, Any]:
-        given = {name: c.value for name, c in self.reading.items() if c.value not in (None, "")}
+        given = {name: c.value for name, c in self.reading.items() if c.value != ""}
         for name in given.keys() & {"header", "missing"}:
             given[name] = number(given[name], self.reading[name].description)
         return given
 
     def _load_example(self) -> None:
-        if self.example.value and not self._showing:
+        if self.example.value:
             kind, name = self.example.value
+            self.example.index = 0
             if kind == "table":
                 self._show(Selection.of_table(notebook.tables()[name], name))
             else:
@@ -183,7 +189,7 @@ class DataPanel(Panel):
             period = chosen["resample"].strip()
             seconds = period.replace(".", "", 1).isdecimal()
             chosen["resample"] = float(period) if seconds else period or None
-            self._show(self.selection.changed(**chosen))
+            self._show(self.selection.changed(**chosen | {"time": chosen["time"] or None}))
 
     def _begin(self) -> None:
         data, test = self.datasets
@@ -196,7 +202,6 @@ class DataPanel(Panel):
     def _show(self, selection: Selection | None) -> None:
         self._showing = True
         try:
-            self._offer_sources()
             if selection:
                 self._set_controls(selection)
                 self._report(selection)
@@ -210,7 +215,7 @@ class DataPanel(Panel):
         nearby = (path.name for path in Path.cwd().iterdir() if path.suffix.lower() in _SUFFIXES)
         self.path.options = sorted(nearby)
         self.example.options = [
-            ("Example or DataFrame…", None),
+            ("Example or DataFrame…", ""),
             *((f"DataFrame {name}", ("table", name)) for name in notebook.tables()),
             *((title, ("case", name)) for name, title in cases.CASES.items()),
         ]
@@ -218,9 +223,10 @@ class DataPanel(Panel):
 
     def _set_controls(self, selection: Selection) -> None:
         clocks = dict.fromkeys(filter(None, [*names_of(selection.table), selection.time]))
-        self.choices["time"].options = [("automatic", None), *((name, name) for name in clocks)]
-        for name in ("dynamic", "time", "locked"):
-            self.choices[name].value = getattr(selection, name)
+        self.choices["time"].options = [("automatic", ""), *((name, name) for name in clocks)]
+        self.choices["dynamic"].value = selection.dynamic
+        self.choices["locked"].value = selection.locked
+        self.choices["time"].value = selection.time or ""
         self.choices["resample"].value = str(selection.resample or "")
         self.title.value = tag("h3", selection.title)
         self.signals.frame = {
@@ -238,11 +244,11 @@ class DataPanel(Panel):
             self.begin.disabled = True
             return
         period = f", one every {data.period:g} s" if data.period else ""
-        locked = f"The {counted(len(test), 'shaded row')} stay" if test else "Nothing is"
+        locked = f"The shaded range, of {counted(len(test), 'row')}, is" if test else "Nothing is"
         words = f"The search sees {counted(len(data), 'row')}{period}. {locked} locked away."
         self.summary.value = tag("div", words, tag("div", bullets(data.notes), kind="wb-soft"))
         self.begin.disabled = False
 
 
 def _choice(description: str, options: dict[str, Any]) -> Any:
-    return ipw.Dropdown(options={"automatic": None} | options, description=description)
+    return ipw.Dropdown(options={"automatic": ""} | options, description=description)

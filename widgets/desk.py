@@ -56,6 +56,8 @@ class Desk:
     @classmethod
     def of(cls, search: wb.Search, test: wb.Dataset | None = None, title: str = "") -> "Desk":
         """The one desk of `search`. Taking up a new search pauses the one that was running."""
+        if test and ({*test.inputs}, test.output) != ({*search.data.inputs}, search.data.output):
+            raise ValueError(f"test= needs the search's inputs and output, but is a {test!r}.")
         if (desk := _DESKS.get(id(search))) is None:
             pause_all()
             desk = _DESKS[id(search)] = cls(search)

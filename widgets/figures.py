@@ -1,10 +1,11 @@
 """Still figures for the panels. They are bare `Figure`s, which any thread may draw."""
 
+import base64
 import io
 import math
 import textwrap
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from matplotlib.figure import Figure, SubFigure
 
@@ -12,10 +13,8 @@ import workbench as wb
 from widgets.desk import Desk
 from workbench import plots
 
-DRAWING = threading.RLock()
-"""Held while drawing, since Matplotlib's fonts and text layout are shared between figures."""
-
-_WIDTH, _DPI = 10.5, 150
+_DRAWING = threading.Lock()  # Matplotlib's text layout is shared between figures
+_WIDTH = 10.5
 _MOST_INPUTS = 8
 
 
@@ -24,13 +23,15 @@ def blank(height: float) -> Figure:
     return Figure((_WIDTH, height), layout="constrained")
 
 
-def png(figure: Figure, transparent: bool = False) -> bytes:
-    """`figure` as an image. A `transparent` one is sharp on dense screens and suits any theme."""
-    for ax in figure.axes:
-        ax.spines[["top", "right"]].set_visible(False)
+def png(draw: Callable[[], Figure], transparent: bool = False) -> str:
+    """A figure as an image in Base64. A `transparent` one is sharper, and suits any theme."""
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=_DPI if transparent else 90, transparent=transparent)
-    return image.getvalue()
+    with _DRAWING:
+        figure = draw()
+        for ax in figure.axes:
+            ax.spines[["top", "right"]].set_visible(False)
+        figure.savefig(image, format="png", dpi=150 if transparent else 90, transparent=transparent)
+    return base64.b64encode(image.getvalue()).decode()
 
 
 def notice(message: str) -> Figure:

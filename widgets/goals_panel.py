@@ -67,11 +67,11 @@ class GoalsPanel(Panel):
 
         plain = {f"{each.label} ({name})": name for name, each in wb.OBJECTIVES.items()}
         made = {label: name for name, label in _MAKERS.items()}
-        options = {"Add an objective…": None} | plain | made
+        options = {"Add an objective…": ""} | plain | made
         self.choice = ipw.Dropdown(options=options, description="Objective to add")
         self.arguments = {
             "input": ipw.Dropdown(description="Input"),
-            "sign": ipw.Dropdown(options={"any": None, "+": "+", "−": "-"}, description="Sign"),
+            "sign": ipw.Dropdown(options={"any": "", "+": "+", "−": "-"}, description="Sign"),
             "low": ipw.Text(description="From", placeholder="any"),
             "high": ipw.Text(description="To", placeholder="any"),
             "horizon": ipw.IntText(10, description="Samples ahead"),
@@ -137,11 +137,12 @@ class GoalsPanel(Panel):
         given = {each: self.arguments[each].value for each in self._wanted()}
         for end in given.keys() & {"low", "high"}:
             given[end] = number(given[end], self.arguments[end].description)
+        given = {each: value for each, value in given.items() if value != ""}
         objective = MAKERS[name](**given) if name in MAKERS else wb.OBJECTIVES[name]
         # An objective with a range scores how far it is left, so the point of it is a goal of 0.
         goals = [wb.Goal(objective.name, 0, LIMIT)] * ("low" in given)
         self.search.set_objectives([*aims.ranked, objective], aims.monitored, [*aims.goals, *goals])
-        self.choice.value = None
+        self.choice.value = ""
 
     def _draw(self) -> None:
         if not (desk := self.desk):

@@ -220,6 +220,8 @@ class ModelPanel(Panel):
         )
         self.equation.value = tag("div", f"$${model.latex()}$$")
         why = tag("p", f"Why, as of generation {advice.generation}: ", " ".join(advice.reasons))
+        if advice.archive and advice.archive.aims != desk.search.state.aims:
+            why = tag("p", "This was the choice before the last change. Choosing again…")
         self.reasons.value = why if advised else ""
         self.pin.description = "Unpin" if any(p.model == model for p in desk.pinned) else "Pin"
         show(self.follow, desk.selected)

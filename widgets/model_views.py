@@ -1,6 +1,5 @@
 """What each tab of the Model panel shows of one model."""
 
-import base64
 from collections.abc import Callable
 
 from matplotlib.figure import Figure
@@ -15,8 +14,7 @@ _MOST_HINTS = 5
 
 
 def _image(description: str, draw: Callable[[], Figure]) -> Markup:
-    with figures.DRAWING:
-        png = base64.b64encode(figures.png(draw(), transparent=True)).decode()
+    png = figures.png(draw, transparent=True)
     return tag(
         "div", tag("img", alt=description, src=f"data:image/png;base64,{png}"), kind="wb-plot"
     )

@@ -12,6 +12,7 @@ from IPython.core.getipython import get_ipython
 from widgets.runner import pause_all
 
 _closers: dict[str, tuple[str, list[Callable[[], None]]]] = {}
+_cells_run = 0
 
 
 def _shell() -> Any:
@@ -31,6 +32,11 @@ def is_watched() -> bool:
 def variables() -> dict[str, Any]:
     """The notebook's variables."""
     return dict(getattr(_shell(), "user_ns", {}))
+
+
+def cells_run() -> int:
+    """A count that rises whenever a cell has run, and so may have changed the variables."""
+    return _cells_run
 
 
 def tables() -> dict[str, pd.DataFrame]:
@@ -64,6 +70,8 @@ def pause_on_interrupt() -> None:
 @cache
 def _watch_cells() -> None:
     def after_cell(result: Any) -> None:
+        global _cells_run
+        _cells_run += 1
         error = getattr(result, "error_in_exec", None)
         if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
             pause_all()

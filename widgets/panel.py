@@ -1,13 +1,12 @@
 """What every panel can do: follow a search, report errors in place, and leave a picture."""
 
-import base64
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
 import ipywidgets as ipw
 import traitlets
-from IPython.display import display
+from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
 import workbench as wb
@@ -24,9 +23,9 @@ class Panel(ipw.Box):  # type: ignore[misc]
     """A view of a search. All panels of the same search share its `desk`."""
 
     desk: Any = traitlets.Instance(Desk, allow_none=True)
+    _drawings: tuple[tuple[clock.Clock, clock.Drawing], ...] = ()
 
     def __init__(self, search: wb.Search | None, kind: str) -> None:
-        self._drawings: list[tuple[clock.Clock, clock.Drawing]] = []
         if not isinstance(search, wb.Search | None):
             raise ValueError(
                 f"{type(self).__name__} shows a Search, not a {type(search).__name__}. Make one "
@@ -82,8 +81,9 @@ class Panel(ipw.Box):  # type: ignore[misc]
 
     def close(self) -> None:
         """Take the panel off the page and stop drawing it. The search is kept."""
-        while self._drawings:
-            ticking, drawing = self._drawings.pop()
+        if self.comm is None:
+            return
+        for ticking, drawing in self._drawings:
             ticking.remove(drawing)
         for part in list(_parts(self)):
             part.close()
@@ -102,19 +102,17 @@ class Panel(ipw.Box):  # type: ignore[misc]
 
         def act(*arguments: Any) -> None:
             self.say(busy, "busy")
-            if not self._failed(lambda: self.say(work(*arguments) or "")):
-                for each in clock.CLOCKS:
-                    each.wake()
+            self._reporting(lambda: self.say(work(*arguments) or ""))
+            for each in clock.CLOCKS:
+                each.wake()
 
         return act
 
-    def _failed(self, work: Callable[[], None]) -> bool:
+    def _reporting(self, work: Callable[[], object]) -> None:
         try:
             work()
         except Exception as error:  # raised in a callback or a thread, nobody would ever see it
             self.say(explained(error), "error")
-            return True
-        return False
 
     def _keep_drawn(
         self,
@@ -127,16 +125,16 @@ class Panel(ipw.Box):  # type: ignore[misc]
     ) -> None:
         """Call `draw` at once if `needs` changes or the search is `steered`, and as it moves on."""
         drawing = clock.Drawing(
-            partial(self._draw_guarded, draw),
+            partial(self._reporting, draw),
             lambda: (steered and self._steering(), needs()),
             follows or (lambda: self.desk and self.desk.search.state),
             interval,
         )
-        self._drawings.append((ticking, drawing))
-        ticking.add(drawing)
+        self._schedule(ticking, drawing)
 
-    def _draw_guarded(self, draw: Callable[[], None]) -> None:
-        self._failed(draw)
+    def _schedule(self, ticking: clock.Clock, drawing: clock.Drawing) -> None:
+        self._drawings += ((ticking, drawing),)
+        ticking.add(drawing)
 
     def _steering(self) -> object:
         desk = self.desk
@@ -156,19 +154,19 @@ class Panel(ipw.Box):  # type: ignore[misc]
             return
         live = {_WIDGET: self._repr_mimebundle_()[_WIDGET], "text/plain": "", "text/html": ""}
         display(live, raw=True)  # type: ignore[no-untyped-call]
-        handle = display(self._still(hidden=True), raw=True, display_id=True)  # type: ignore[no-untyped-call]
+        display(self._still(hidden=True), raw=True, display_id=self.model_id)  # type: ignore[no-untyped-call]
+        if not any(drawing.follows == self._at_rest for _, drawing in self._drawings):
+            renew = partial(self._reporting, self._renew_still)
+            self._schedule(clock.FIGURES, clock.Drawing(renew, tuple, self._at_rest, 3.0, rest=3))
 
-        def at_rest() -> object:
-            desk = self.desk
-            return desk and not desk.search.running and (desk.search.state, desk.shown)
+    def _at_rest(self) -> object:
+        """What the picture shows, or nothing while the search runs and needs the time."""
+        desk = self.desk
+        return desk and not desk.search.running and (desk.search.state, desk.shown)
 
-        def renew() -> None:
-            if at_rest():
-                handle.update(self._still(hidden=True), raw=True)
-
-        drawing = clock.Drawing(partial(self._draw_guarded, renew), tuple, at_rest, 3.0, rest=3)
-        self._drawings.append((clock.FIGURES, drawing))
-        clock.FIGURES.add(drawing)
+    def _renew_still(self) -> None:
+        if self._at_rest():
+            update_display(self._still(hidden=True), raw=True, display_id=self.model_id)  # type: ignore[no-untyped-call]
 
     def _await_first_generations(self) -> None:
         desk = self.desk
@@ -178,9 +176,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
             desk.advise()
 
     def _still(self, hidden: bool = False) -> dict[str, str]:
-        with figures.DRAWING:
-            png = base64.b64encode(figures.png(self.picture())).decode()
-        name = f"The {type(self).__name__}, as a picture"
+        name, png = repr(self), figures.png(self.picture)
         page = tag("img", kind="wb-still", alt=name, src=f"data:image/png;base64,{png}")
         return {"image/png": png, "text/plain": name} | ({"text/html": page} if hidden else {})
 

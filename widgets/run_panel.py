@@ -12,7 +12,6 @@ from widgets.controls import (
     Markup,
     button,
     column,
-    counted,
     drawer,
     number,
     on_change,
@@ -99,12 +98,19 @@ class RunPanel(Panel):
             ax.axvline(change.generation, color="#e69f00", linestyle="--", linewidth=1)
         return figures.titled(figure, f"{self._desk.title}: the lowest on the front")
 
+    def close(self) -> None:
+        """Take the panel off the page, and pause the search that nobody could pause any more."""
+        if self.comm and self.desk:
+            self.desk.runner.pause()
+        super().close()
+
     def _take_up(self, old: Desk | None) -> None:
         """Show the settings of a new search, and keep the one before within reach."""
         worth = [old] if old and old.search.generation else []
         self._earlier = [each for each in (*worth, *self._earlier) if each is not self.desk]
         labels = [(repr(each.search), each) for each in self._earlier]
-        self.earlier.options = [("an earlier search…", None), *labels]
+        self.earlier.options = [("an earlier search…", ""), *labels]
+        self.earlier.index = 0
         show(self.earlier, labels)
         show(self.replace, False)
         if desk := self.desk:
@@ -233,8 +239,8 @@ def _chart(state: State) -> Markup:
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(generations * step, ys, strict=True))
     changes = {f"M{change.generation * step:.0f},0V{height}" for change in state.log[1:]}
     moved = np.flatnonzero(np.abs(lowest - lowest[-1]) > 0.01 * abs(lowest[-1]))
-    steady = int(state.generation - generations[moved[-1] + 1 if len(moved) else 0])
-    trend = f"steady for {counted(steady, 'generation')}" if steady >= 5 else "still moving"
+    since = int(generations[moved[-1] + 1 if len(moved) else 0])
+    trend = f"flat since {since}" if state.generation - since >= 5 else "still moving"
     name = state.aims.names[0]
     return tag(
         "div",

@@ -43,9 +43,10 @@ class Selection:
     def of_datasets(cls, data: wb.Dataset, test: wb.Dataset | None, title: str) -> Self:
         """The choices that would give `data`, with `test` after it."""
         pieces = [*data.segments, *(test.segments if test else ())]
-        table = pieces[0]
-        if pieces[1:]:
+        if data.dynamic and pieces[1:]:
             table = pd.concat(pieces, keys=range(len(pieces)), names=["experiment"])
+        else:
+            table = pd.concat(pieces, ignore_index=not data.dynamic)
         table.attrs = {"units": data.units}
         locked = round(100 * len(data) / len(table)), 100
         roles = data.output, data.inputs, data.dynamic, data.time

@@ -18,7 +18,7 @@ const MARKS = {
   archive: (x, y) => circle(x, y, 3),
   preferable: (x, y) => circle(x, y, 4),
   recommended: star,
-  selected: (x, y) => circle(x, y, 8),
+  selected: (x, y) => circle(x, y, 7.5),
   hovered: (x, y) => circle(x, y, 7),
   pinned: (x, y) => `M${x - 6},${y - 6}h12v12h-12Z`,
 };
@@ -36,7 +36,7 @@ function scatter(axisOf, [xIndex, yIndex], width, height, valueOf) {
   const [left, right, top, bottom] = [62, width - 14, 26, height - 42];
   const x = { ...axisOf(xIndex, left, right, 80), span: [top - 6, bottom], pill: () => top - 14 };
   const y = { ...axisOf(yIndex, bottom, top, 46), span: [left, right], upright: true };
-  y.pill = (size) => left + size / 2 + 6;
+  y.pill = (size) => right - 84 - size / 2; // clear of the other goal, and of a front's steep end
   const [goalX, goalY] = [x, y].map((axis) => goalEdge(axis, valueOf));
   const point = (scores) => {
     const [px, py] = [round(x.scale.at(scores[xIndex])), round(y.scale.at(scores[yIndex]))];

@@ -1,6 +1,5 @@
 // The live front: its choice of axes, the chart, a tooltip, and the slider through the past.
 
-const HEIGHT = 340;
 const REACH_PIXELS = 14;
 const LEGEND = ["preferable", "archive", "population", "recommended", "selected"];
 
@@ -12,12 +11,12 @@ class Front {
     this.chart = svg(
       "svg",
       {
-        height: HEIGHT,
         tabindex: 0,
         role: "group",
         "aria-label": "The front. The arrow keys go from model to model.",
         onpointermove: (event) => this.hover(this.nearest(event)),
         onpointerleave: () => this.hover(null),
+        onblur: () => this.hover(null),
         onpointerdown: (event) => event.button || this.select(this.nearest(event)),
         onkeydown: (event) => this.press(event),
       },
@@ -40,7 +39,7 @@ class Front {
     });
     this.changes = html("div", { class: "wb-changes" });
     this.moment = html("span", { class: "wb-moment" });
-    this.back = html("button", { onclick: () => act(model, "replay", null) }, "Back to now");
+    this.back = html("button", { onclick: () => act(model, "replay", null) }, "Now");
     const key = (kind) =>
       html("span", {}, svg("svg", { width: 20, height: 20 }, svg("path", { class: `wb-${kind}`, d: MARKS[kind](10, 10, 7) })), kind);
     fill(
@@ -126,10 +125,10 @@ class Front {
       set(this.slider, { max: moments.length, disabled: !moments.length });
       this.slider.value = past === null ? moments.length : moments.indexOf(past);
     }
-    const text = past === null ? `now, generation ${generation}` : `generation ${past}`;
+    const text = `generation ${past ?? generation}`;
     set(this.slider, { "aria-valuetext": text });
     write(this.moment, text);
-    this.back.hidden = past === null;
+    this.back.disabled = past === null;
     const state = JSON.stringify([changes, moments.length]);
     if (state === this.replayState) return;
     this.replayState = state;
@@ -157,15 +156,15 @@ class Front {
   }
 
   draw() {
-    const width = this.chart.clientWidth;
+    const { clientWidth: width, clientHeight: height } = this.chart;
     if (!this.frame || !width) return;
     const { frame, view, rows } = this;
     const [axisOf, valueOf] = [this.axis.bind(this), (goal) => this.handles.valueOf(goal)];
     const plot = (this.plot =
       view.chart === "front"
-        ? scatter(axisOf, view.pair, width, HEIGHT, valueOf)
-        : tradeOff(axisOf, frame.objectives.length, width, HEIGHT, valueOf));
-    const backdrop = JSON.stringify([width, plot.axes.map((axis) => [axis.objective.label, axis.scale.ticks, axis.goals.map(valueOf)]), view]);
+        ? scatter(axisOf, view.pair, width, height, valueOf)
+        : tradeOff(axisOf, frame.objectives.length, width, height, valueOf));
+    const backdrop = JSON.stringify([width, height, plot.axes.map((axis) => [axis.objective.label, axis.scale.ticks, axis.goals.map(valueOf)]), view]);
     if (backdrop !== this.backdrop) {
       this.backdrop = backdrop;
       fill(this.under, plot.under());
@@ -226,7 +225,7 @@ class Front {
     const scores = frame.objectives.map((each, i) => html("span", {}, `${each.name} `, html("b", {}, short(hovered.scores[i], 4))));
     fill(this.tip, html("div", {}, scores), hovered.equation && html("code", {}, hovered.equation));
     const left = clamp(point[0] - this.tip.offsetWidth / 2, 0, this.chart.clientWidth - this.tip.offsetWidth);
-    const top = point[1] > HEIGHT / 2 ? point[1] - this.tip.offsetHeight - 14 : point[1] + 14;
+    const top = point[1] > this.chart.clientHeight / 2 ? point[1] - this.tip.offsetHeight - 14 : point[1] + 14;
     set(this.tip, { style: `left: ${left}px; top: ${top}px` });
   }
 
@@ -240,7 +239,7 @@ class Front {
     const front = this.rows.filter((each) => each.kind === 2).sort((a, b) => a.scores[along] - b.scores[along]);
     if (!step || !front.length) return;
     event.preventDefault();
-    const now = this.hovered?.scores ?? this.frame.picks.at(-1)?.scores;
+    const now = this.hovered?.scores ?? this.frame.picks.at(-1)?.scores.map(Number);
     const place = front.findIndex((each) => String(each.scores) === String(now));
     const next = front[clamp(place + step, 0, front.length - 1)];
     this.hover(next);
@@ -263,7 +262,7 @@ export default {
       });
     });
     const resizing = new ResizeObserver(() => front.draw());
-    resizing.observe(el);
+    resizing.observe(front.chart);
     return () => {
       stop();
       resizing.disconnect();

@@ -1,5 +1,7 @@
 // Maps an objective's values to pixels and back. Limits are round, so that they seldom move.
 
+const LOG_DIGITS = [[1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8], [1, 2, 3, 5, 7], [1, 2, 5], [1, 3]];
+
 const clamp = (value, a, b) => Math.min(Math.max(value, Math.min(a, b)), Math.max(a, b));
 
 function extent(values) {
@@ -23,7 +25,7 @@ function logTicks(values, count) {
   const [first, last] = [Math.floor(Math.log10(low)), Math.floor(Math.log10(high)) + 1];
   const decades = Math.log10(high / low);
   const stride = Math.max(1, Math.ceil(decades / count));
-  const digits = decades * 3 <= count + 1 ? [1, 2, 5] : decades * 2 <= count + 1 ? [1, 3] : [1];
+  const digits = LOG_DIGITS.find((each) => decades * each.length <= count + 1) ?? [1];
   const ticks = [];
   for (let power = first; power < last + stride; power += stride) {
     ticks.push(...digits.map((digit) => Number(`${digit}e${power}`)));
