@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from workbench import analysis, objectives
+from workbench import analysis, baselines, objectives
 from workbench.data import Dataset
 from workbench.fitting.linear import linear_model
 from workbench.fitting.tuning import refit
@@ -28,6 +28,7 @@ __all__ = [
     "Population",
     "Search",
     "analysis",
+    "baselines",
     "correlation_tests",
     "linear_model",
     "load",

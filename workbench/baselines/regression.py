@@ -9,7 +9,7 @@ import numpy as np
 from workbench import limits
 from workbench.arrays import Floats
 from workbench.data import Dataset
-from workbench.expression.nodes import ONE
+from workbench.expression.nodes import ONE, Node
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tuned_terms
 from workbench.methods.published.monomials import Regression, in_order, product, regressors
@@ -28,7 +28,7 @@ def linear(data: Dataset) -> Model:
     free-run error. A steady-state one is plain least squares.
     """
     problem = Problem(data, max_lag=1)
-    trees = [ONE, *regressors(problem, 1)]
+    trees: list[Node] = [ONE, *regressors(problem, 1)]
     return problem.model(tuned_terms(problem, weighted_terms(trees, [0.0] * len(trees)))).checked()
 
 

@@ -120,7 +120,7 @@ class GenerationalBreeder(Breeder[Parents]):
         """The elite of the parents, by rank, then fitness, then lot; and the children."""
         if not len(population):
             return offspring
-        lots = [rng.random() for _ in population.candidates]
+        lots = np.array([rng.random() for _ in population.candidates])
         order = np.lexsort((lots, -self._fitness(population), population.ranks))
         return population.take(order[: self.elite]).joined(offspring)[: self.rates.population]
 
