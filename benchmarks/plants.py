@@ -36,22 +36,31 @@ def iterate(step: Callable[[Floats, int], float], rows: int) -> Floats:
 
 def _tanks(u: Floats, v: Floats, r: float) -> Floats:
     def level(inflow: Floats) -> Floats:
-        return iterate(lambda y, k: max(y[k - 1] + 0.1 * r * (inflow[k - 1] - y[k - 1] ** 0.5), 0), len(u))
+        return iterate(
+            lambda y, k: max(y[k - 1] + 0.1 * r * (inflow[k - 1] - y[k - 1] ** 0.5), 0), len(u)
+        )
 
     return level(np.sqrt(level(1.1 + u)))
 
 
 def _reactor(u: Floats, v: Floats, r: float) -> Floats:
     flow, rate = 0.12 + 0.06 * u, 0.1 * r * np.exp(1.2 * lag(v, 6))
-    return iterate(lambda y, k: y[k - 1] + flow[k - 1] * (1 - y[k - 1]) - rate[k] * y[k - 1] ** 2, len(u))
+    return iterate(
+        lambda y, k: y[k - 1] + flow[k - 1] * (1 - y[k - 1]) - rate[k] * y[k - 1] ** 2, len(u)
+    )
 
 
 def _duffing(u: Floats, v: Floats, r: float) -> Floats:
-    return iterate(lambda y, k: 1.5 * y[k - 1] - 0.8 * y[k - 2] - 0.1 * r * y[k - 1] ** 3 + 0.25 * u[k - 1], len(u))
+    return iterate(
+        lambda y, k: 1.5 * y[k - 1] - 0.8 * y[k - 2] - 0.1 * r * y[k - 1] ** 3 + 0.25 * u[k - 1],
+        len(u),
+    )
 
 
 def _rational(u: Floats, v: Floats, r: float) -> Floats:
-    return iterate(lambda y, k: 1.2 * r * y[k - 1] / (1 + y[k - 1] ** 2) + (1.3 * u[k - 1]) ** 3, len(u))
+    return iterate(
+        lambda y, k: 1.2 * r * y[k - 1] / (1 + y[k - 1] ** 2) + (1.3 * u[k - 1]) ** 3, len(u)
+    )
 
 
 def _bilinear(u: Floats, v: Floats, r: float) -> Floats:
@@ -60,13 +69,22 @@ def _bilinear(u: Floats, v: Floats, r: float) -> Floats:
 
 def _polynomial(u: Floats, v: Floats, r: float) -> Floats:
     def step(y: Floats, k: int) -> float:
-        return float(0.6 * y[k - 1] - 0.2 * y[k - 2] + 0.5 * u[k - 1] + 0.3 * r * v[k - 3] ** 2 + 0.2 * y[k - 1] * u[k - 2])
+        return float(
+            0.6 * y[k - 1]
+            - 0.2 * y[k - 2]
+            + 0.5 * u[k - 1]
+            + 0.3 * r * v[k - 3] ** 2
+            + 0.2 * y[k - 1] * u[k - 2]
+        )
 
     return iterate(step, len(u))
 
 
 def _rate_limited(u: Floats, v: Floats, r: float) -> Floats:
-    return lag(iterate(lambda y, k: y[k - 1] + np.clip(u[k - 1] - y[k - 1], -0.15 * r, 0.15 * r), len(u)), 3)
+    return lag(
+        iterate(lambda y, k: y[k - 1] + np.clip(u[k - 1] - y[k - 1], -0.15 * r, 0.15 * r), len(u)),
+        3,
+    )
 
 
 # For each kind: how many inputs act, and the output from two inputs in [-1, 1] and a number near 1.
@@ -115,7 +133,9 @@ def plant(kind: str, rows: int = 1000, coloured: bool = False, seed: int = 0) ->
     rng = np.random.default_rng([seed, list(KINDS).index(kind), rows])
     acting, respond = KINDS[kind]
     style, spare = int(rng.integers(3)), int(rng.integers(3))
-    inputs = np.array([_excitation(rng, SETTLING + rows + TEST_ROWS, style) for _ in range(2 + spare)])
+    inputs = np.array(
+        [_excitation(rng, SETTLING + rows + TEST_ROWS, style) for _ in range(2 + spare)]
+    )
     clean = respond(inputs[0], inputs[1], rng.uniform(0.8, 1.2))
     signals = np.array([*inputs[: acting + spare], clean])[:, SETTLING:]
     scales = 10 ** rng.uniform(-1, 2, (len(signals), 1))

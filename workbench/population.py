@@ -110,12 +110,17 @@ class Population(Sequence[Model]):
     def within_goals(self, counts: Callable[[Candidate], bool] = lambda _: True) -> Self:
         """The models that meet the goals which can be met, taken from the highest priority down.
 
-        A goal can be met if a model that `counts` meets it, and all those kept before it.
+        A goal can be met if a model that `counts` meets it, and all those kept before it. If one
+        above the lowest priority cannot, and is not on the error, the nearest models are kept.
         """
         models = self
         for goal in sorted(self.aims.goals, key=lambda goal: -goal.priority):
-            meeting = models.take(np.flatnonzero(models.meets(goal)))
-            models = meeting if any(map(counts, meeting.candidates)) else models
+            scores = models.column(goal.objective)
+            rising = (row for row in np.argsort(scores) if counts(models.candidates[row]))
+            nearest = next((scores[row] for row in rising), np.inf)
+            objective = self.aims.objectives[self.aims.names.index(goal.objective)]
+            if nearest <= goal.value or (goal.priority > 1 and not objective.follows_error):
+                models = models.take(np.flatnonzero(scores <= max(goal.value, nearest)))
         return models
 
     def take(self, rows: Iterable[int]) -> Self:

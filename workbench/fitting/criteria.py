@@ -2,20 +2,79 @@
 
 import math
 
-from workbench.equation import Equation
+import numpy as np
+
+from workbench.arrays import Ints
+from workbench.compiling import kernel, routine
+from workbench.kernels.machine import FIRST_FILTER
+from workbench.kernels.program import ARITY, FEEDBACK, INPUT, OPCODES, PARAMETER, Program
+
+_MOST_WHITENING = 0.99
+_MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])
+
+# What each choice of structure counts for, beside a tuned number's 1.
+_SIGNAL, _NONLINEARITY, _FILTER, _SLOWNESS, _INPUT, _LAG_GAP = 0.2, 1.0, 0.5, 0.5, 0.6, 0.5
 
 
-def complexity(equation: Equation) -> float:
-    """The parameters, plus a share of the nodes: choosing a structure also fits the data."""
-    return equation.parameters + equation.size / 8
+@routine
+def _novelty(code: Ints, node: int) -> float:
+    """The cost of the signal at `node` if its input is new, or its lag far from a shorter one."""
+    op, column, lag = code[node, 0], code[node, 1], code[node, 2]
+    below, new_input = (0 if op == FEEDBACK else -1), op == INPUT
+    for i in range(len(code)):
+        if code[i, 0] == op and code[i, 1] == column:
+            if i < node and code[i, 2] == lag:
+                return 0.0
+            new_input &= i >= node
+            below = code[i, 2] if below < code[i, 2] < lag else below
+    return _INPUT * new_input + _LAG_GAP * math.log(lag - below)
+
+
+@kernel
+def complexity(program: Program, count: int) -> float:
+    """The tuned numbers, plus a charge for each choice of structure, for those fit the data too.
+
+    A filter costs more if it is slow for a record of `count` samples: it could be fitting drift.
+    """
+    code, total, depth = program.code, 0.0, 0
+    varies = np.empty(len(code), np.bool_)
+    for i in range(len(code)):
+        op = code[i, 0]
+        depth -= ARITY[op]
+        if op == PARAMETER:
+            total += 1.0
+        elif op in (INPUT, FEEDBACK):
+            total += _SIGNAL + _novelty(code, i)
+        elif op >= FIRST_FILTER:
+            total += _FILTER + _SLOWNESS * math.log(
+                1 + 10 * program.values[i + 1 - ARITY[op]] / count
+            )
+        elif (
+            op >= 0 and op not in _LINEAR and (op != _MUL or (varies[depth] and varies[depth + 1]))
+        ):
+            total += _NONLINEARITY
+        varies[depth] = op >= 0 or op in (INPUT, FEEDBACK)
+        depth += 1
+    return total
+
+
+def whitening(correlation: float) -> float:
+    """The ρ of the filter 1 - ρq⁻¹ that whitens errors of this lag-one correlation."""
+    return min(max(correlation, 0.0), _MOST_WHITENING)
+
+
+def whitened_variance(variance: float, correlation: float) -> float:
+    """What `whitening` leaves of the variance of such errors."""
+    rho = whitening(correlation)
+    return variance * (1 - 2 * rho * correlation + rho**2)
 
 
 def effective_count(count: int, correlation: float) -> float:
     """How many independent errors `count` errors with this lag-one correlation are worth."""
-    correlation = max(correlation, 0.0)
-    return max(count * (1 - correlation) / (1 + correlation), min(count, 6 * math.sqrt(count)))
+    rho = whitening(correlation)
+    return max(count * (1 - rho) / (1 + rho), min(count, 3 * math.sqrt(count)))
 
 
-def criterion(variance: float, equation: Equation, count: float) -> float:
-    """The Bayesian information criterion of `count` independent errors, for each of them."""
-    return math.log(variance) + complexity(equation) * math.log(count) / count
+def rate(count: float) -> float:
+    """What a unit of complexity adds to the log variance of `count` independent errors, by BIC."""
+    return math.log(count) / count

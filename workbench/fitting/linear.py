@@ -9,7 +9,7 @@ from workbench.data import Dataset
 from workbench.expression.nodes import Node, Number, Signal, call
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tune, with_one_step_weights
-from workbench.kernels.program import with_values
+from workbench.kernels.program import parameters, with_values
 from workbench.model import Model
 
 _ORDERS = ((1, 1), (1, 2), (2, 1), (2, 2), (2, 4), (3, 3), (4, 4))  # past outputs, input lags
@@ -38,7 +38,8 @@ def best_linear(problem: Problem) -> Model:
     """The linear model, fitted in free run, that does not grow and has the lowest criterion."""
     records, scores = problem.sample, {}
     for terms in [(Number(0.0),), *linear_structures(problem)]:
-        start = with_one_step_weights(problem.assemble(terms), terms, records)
+        program = problem.assemble(terms)
+        start = with_one_step_weights(program, parameters(program), records)
         fit = tune(start, records, 12, tolerance=1e-5)
         feedback = fit.values[np.flatnonzero(start.code[:, 1] == len(problem.columns)) - 1]
         growth = np.abs(np.roots([1.0, *-feedback])).max(initial=0.0) if problem.columns else 0.0

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from workbench import limits, simulation
-from workbench.arrays import Floats
+from workbench.arrays import Floats, Ints
 from workbench.caching import cached
 from workbench.data import Dataset
 from workbench.expression.nodes import Node
 from workbench.fitting import lags
+from workbench.fitting.outliers import outliers
 from workbench.kernels.program import Program, Records, assemble
 from workbench.model import Model, Origin, whole_number
 
@@ -51,7 +52,7 @@ class Problem:
         self.round_off = (1e-11 * float(np.abs(scored).max())) ** 2  # no lower variance is real
         self.origin = Origin.of(data, self.warmup, self.max_lag)
 
-    def _warmed(self, signals: Floats, bounds: np.ndarray) -> Records:
+    def _warmed(self, signals: Floats, bounds: Ints) -> Records:
         records = simulation.warmed(signals, bounds, self.warmup, wait=self.data.dynamic)
         fallback = float(np.nanmean(signals[-1]))  # for a segment that has nothing to score
         return records._replace(initial=np.nan_to_num(records.initial, nan=fallback))
@@ -73,10 +74,23 @@ class Problem:
         model.align(self.data)
         return self.model(model.terms)
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether most outputs follow one that was measured, so that errors can be whitened."""
+        return self.data.dynamic and 2 * self.count > len(self.data) - self.warmup * len(
+            self.records.initial
+        )
+
+    @cached
+    def outliers(self) -> Ints:
+        """The rows whose output is grossly wrong. Objectives score them, but fitting does not."""
+        return outliers(self.data.signals, self.data.bounds, self.evidence, self.is_dense)
+
     @cached
     def cleaned(self) -> Records:
-        """The records to fit to. Their signals have the output on every row, for one-step fits."""
+        """The records without `outliers`. Their signals have the output on every row, for one-step fits."""
         signals, bounds = self.data.signals.copy(), self.data.bounds
+        signals[-1, self.outliers] = np.nan
         records = self._warmed(signals, bounds)
         measured = signals[-1].copy()
         signals[-1] = lags.interpolated(measured, bounds)

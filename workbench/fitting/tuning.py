@@ -8,12 +8,13 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.data import Dataset
-from workbench.expression.nodes import Node, size
-from workbench.expression.simplifying import split_weight
+from workbench.expression.nodes import Node
 from workbench.fitting.problem import Problem
 from workbench.kernels import least_squares
 from workbench.kernels.program import Program, Records, opened, parameters, with_values
 from workbench.model import DivergenceError, Model
+
+_NO_PROBES = np.empty((0, 2), np.int64)
 
 
 class Fit(NamedTuple):
@@ -38,30 +39,46 @@ def tune(
     program: Program,
     records: Records,
     iterations: int,
-    *,
+    free: Ints | None = None,
     whitening: float = 0.0,
     tolerance: float = 1e-9,
     useful: float = math.inf,
-    free: Ints | None = None,
 ) -> Fit:
     """Levenberg-Marquardt from the program's own numbers, on those at `free` or on all."""
-    nodes = parameters(program) if free is None else free
-    return Fit(
-        *least_squares.fit(program, nodes, records, whitening, iterations, tolerance, useful)
-    )
+    free = parameters(program) if free is None else free
+    return Fit(*least_squares.fit(program, free, records, whitening, iterations, tolerance, useful))
 
 
-def with_one_step_weights(program: Program, terms: Sequence[Node], records: Records) -> Program:
-    """`program` with its terms' weights from one-step least squares, a start that needs none."""
-    starts = np.cumsum([0, *map(size, terms[:-1])])
-    weights = starts[[not split_weight(term)[0].fixed for term in terms]]
-    return program._replace(values=tune(opened(program), records, 3, free=weights).values)
+def with_one_step_weights(program: Program, free: Ints, records: Records) -> Program:
+    """`program` with its weights among `free` from one-step least squares, which needs no start."""
+    weights = least_squares.weights(program, free)
+    return program._replace(values=tune(opened(program), records, 2, weights).values)
+
+
+def gram(program: Program, records: Records, whitening: float) -> Floats:
+    """JᵀJ, where J holds the whitened free run's derivatives by the tuned numbers."""
+    free = parameters(program)
+    lower = least_squares.normal_equations(program, free, _NO_PROBES, records, whitening)[:-1, :-1]
+    full: Floats = lower + lower.T
+    np.fill_diagonal(full, lower.diagonal())
+    return full
+
+
+def covariance(program: Program, records: Records, whitening: float) -> Floats:
+    """The inverse of `gram`: the numbers' covariance, for a whitened noise of unit variance."""
+    products = np.nan_to_num(gram(program, records, whitening), copy=False, posinf=0.0, neginf=0.0)
+    scale = np.sqrt(products.diagonal()) + 1e-150
+    scales = scale[:, None] * scale
+    products /= scales
+    np.fill_diagonal(products, 1.0 + 1e-10)  # numbers may be redundant
+    inverse: Floats = np.linalg.inv(products) / scales
+    return inverse
 
 
 def tuned_terms(problem: Problem, terms: Sequence[Node], iterations: int = 100) -> tuple[Node, ...]:
     """`terms` fitted to all the data, from their own numbers or one-step ones if those do better."""
     program = problem.assemble(terms)
-    starts = (program, with_one_step_weights(program, terms, problem.sample))
+    starts = (program, with_one_step_weights(program, parameters(program), problem.sample))
     best = min((tune(start, problem.sample, iterations) for start in starts), key=lambda f: f.loss)
     if problem.sample is not problem.cleaned:
         best = tune(program._replace(values=best.values), problem.cleaned, 5, tolerance=1e-5)

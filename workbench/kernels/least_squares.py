@@ -4,10 +4,11 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.compiling import kernel, routine, summing_routine
-from workbench.kernels.machine import FIRST_FILTER, Machine, build, copy
-from workbench.kernels.program import Program, Records
+from workbench.kernels.machine import FIRST_FILTER, MUL, Machine, build, copy
+from workbench.kernels.program import OPCODES, Program, Records
 from workbench.kernels.sensitivities import prepare, sweep
 
+_DIV = OPCODES["div"]
 _SHORTEST_TIME, _SHORTEST_PERIOD = 0.05, 2.05
 
 
@@ -115,6 +116,20 @@ def fit(
         wanted = drop > 10.0 * tolerance * best[0]
         _move(machine, values, free, step, longest, moved)
     return values, best[0], best[1], best[2]
+
+
+@kernel
+def weights(program: Program, free: Ints) -> Ints:
+    """Those of `free` in which the model is linear: a whole term, or one that scales a term."""
+    machine, linear = build(program), np.zeros(len(program.code), np.bool_)
+    for root in machine.roots:
+        node = machine.nodes[root]
+        linear[node.left if node.op == MUL or node.op == _DIV else root] = True
+    chosen, count = np.empty(len(free), np.int64), 0
+    for place in free:
+        chosen[count] = place
+        count += linear[place]
+    return chosen[:count]
 
 
 @kernel

@@ -12,8 +12,8 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.compiling import inline, kernel, routine, switch, view
-from workbench.kernels.program import CONSTANT, FEEDBACK, OPCODES, PARAMETER, Program
-from workbench.primitives import FILTERS, OPERATIONS, PRIMITIVES
+from workbench.kernels.program import ARITY, CONSTANT, FEEDBACK, OPCODES, PARAMETER, Program
+from workbench.primitives import FILTERS, PRIMITIVES
 
 BLOCK = 256
 MARGIN = 8  # samples before each column: a filter's history, and relief for the cache's sets
@@ -23,7 +23,6 @@ BEFORE, DURING, AFTER = range(3)
 FIRST_FILTER = len(PRIMITIVES)
 ADD, MUL = OPCODES["add"], OPCODES["mul"]
 
-_ARITY = np.array([operation.arity for operation in OPERATIONS.values()])
 _poles = switch([inline(each.poles) for each in FILTERS.values()])
 _NODE = np.dtype(
     [(name, np.int64) for name in ("op", "column", "lag", "left", "right", "last", "phase", "at")]
@@ -74,7 +73,7 @@ def _link(code: Ints, terms: int, nodes: Any, stack: Ints) -> int:
         node.at = _FIRST_FREE + SLOT * i
         node.phase = DURING if node.op == FEEDBACK else BEFORE
         if node.op >= 0:
-            arity = _ARITY[node.op]
+            arity = ARITY[node.op]
             depth -= arity
             node.left, node.right, node.last = stack[depth], stack[depth + min(1, arity - 1)], i - 1
             node.phase = max(nodes[node.left].phase, nodes[node.right].phase)

@@ -11,6 +11,9 @@ from workbench.primitives import OPERATIONS
 
 OPCODES = {name: code for code, name in enumerate(OPERATIONS)}
 PARAMETER, CONSTANT, INPUT, FEEDBACK = -1, -2, -3, -4
+ARITY = np.array(
+    [each.arity for each in OPERATIONS.values()] + [0] * 4
+)  # leaves count from the end
 
 
 class Program(NamedTuple):

@@ -32,6 +32,10 @@ class Breeder(ABC, Generic[Plan]):
     def survive(self, population: Population, offspring: Population, rng: Random) -> Population:
         """The next population."""
 
+    def effort(self, plan: Plan) -> int:
+        """The models that are fitted to make the child of `plan`."""
+        return 1
+
     def adopt(self, model: Model) -> Candidate:
         """A user's own equation as a candidate."""
         return Candidate(model)

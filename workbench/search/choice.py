@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from workbench.fitting.criteria import criterion, effective_count
 from workbench.fitting.problem import Problem
+from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import Fit, tune
 from workbench.model import Model
 from workbench.population import Candidate, Population
-from workbench.preferences import Goal
+
+_REMEMBERED = 20_000
 
 
 @dataclass(frozen=True)
@@ -33,53 +33,56 @@ class Recommendation:
 
 
 class Chooser:
-    """Picks by an information criterion, among models that pass a thorough stress test."""
+    """Picks the model of lowest `Risk` among those that pass a thorough `StressTest`."""
 
     def __init__(self, problem: Problem, linear: Model) -> None:
         self._problem = problem
-        self._stress = StressTest(problem, problem.assemble(linear.terms), thorough=True)
-        self._fit = lru_cache(20_000)(self._errors)
-        self._stable = lru_cache(20_000)(self._passes)
+        stress = StressTest(problem, problem.assemble(linear.terms), thorough=True)
+        risk = Risk(problem)
 
-    def _errors(self, candidate: Candidate) -> Fit:
-        return tune(self._problem.assemble(candidate.model.terms), self._problem.cleaned, 0)
+        def is_stable(candidate: Candidate) -> bool:
+            return stress.passes(problem.assemble(candidate.model.terms))
 
-    def _passes(self, candidate: Candidate) -> bool:
-        return self._stress.passes(self._problem.assemble(candidate.model.terms))
+        def risk_of(candidate: Candidate) -> float:
+            known = candidate.traits.get("risk")
+            return risk(problem.assemble(candidate.model.terms)) if known is None else known
+
+        self._is_stable = lru_cache(_REMEMBERED)(is_stable)
+        self._risk = lru_cache(_REMEMBERED)(risk_of)
 
     def choose(self, archive: Population) -> Recommendation:
         """The recommendation among `archive`, under its goals."""
         if not len(archive):
             raise ValueError("There is no model yet: run the search first.")
-        problem = self._problem
-        fits = [self._fit(candidate) for candidate in archive.candidates]
-        closest = min(fits, key=lambda fit: fit.squares)
-        count = effective_count(problem.count, closest.correlation * problem.data.dynamic)
-        merits = [
-            criterion(max(fit.squares / problem.count, problem.round_off), model, count)
-            for fit, model in zip(fits, archive, strict=True)
-        ]
-        ordered = archive.take(np.argsort(merits, kind="stable"))
-        within = ordered.within_goals(self._stable)
-        row = next((i for i, each in enumerate(within.candidates) if self._stable(each)), None)
+        with np.errstate(all="ignore"):
+            risks = [self._risk(candidate) for candidate in archive.candidates]
+        within = archive.take(np.argsort(risks, kind="stable")).within_goals(self._is_stable)
+        row = next((i for i, each in enumerate(within.candidates) if self._is_stable(each)), None)
         if row is None:
-            raise ValueError(
-                "Every model so far blows up on inputs like the data's. Run for longer."
-            )
-        missed = [goal for goal in archive.aims.goals if not within.meets(goal)[row]]
-        reasons = (
-            *_about_goals(archive.aims.goals, missed),
-            f"Of {len(within)} such models it best balances error against complexity, with the "
-            f"{problem.count:,} scored rows worth about {count:,.0f} independent ones.",
-            "It stays in range when the inputs are reversed, amplified and shuffled.",
-        )
+            raise ValueError("Every model so far blows up on inputs like the data's. Run longer.")
         scores = dict(zip(archive.aims.names, within.scores[row].tolist(), strict=True))
-        return Recommendation(within[row], scores, reasons)
+        return Recommendation(within[row], scores, tuple(self._reasons(within, row)))
 
-
-def _about_goals(goals: tuple[Goal, ...], missed: list[Goal]) -> list[str]:
-    met = ", ".join(str(goal) for goal in goals if goal not in missed)
-    unmet = ", ".join(map(str, missed))
-    return [f"It meets {met}."] * bool(met) + [f"No stable model also meets {unmet} yet."] * bool(
-        unmet
-    )
+    def _reasons(self, models: Population, row: int) -> list[str]:
+        goals = models.aims.goals
+        met = ", ".join(str(goal) for goal in goals if models.meets(goal)[row])
+        missed = ", ".join(str(goal) for goal in goals if not models.meets(goal)[row])
+        reasons = [
+            f"It has the lowest estimated error on new data of {len(models):,} models, once "
+            "complexity, correlated errors and poorly determined numbers are charged for."
+        ]
+        for i, objective in enumerate(models.aims.objectives):
+            closest = int(models.scores[:, i].argmin())
+            if objective.follows_error and models.scores[closest, i] < models.scores[row, i]:
+                reasons.append(
+                    f"The closest fit has {objective.name} {models.scores[closest, i]:.4g} at size "
+                    f"{models[closest].size}, against {models.scores[row, i]:.4g} at size "
+                    f"{models[row].size}, but the data does not show that its gain would last."
+                )
+                break
+        reasons.append("It stays in range when the inputs are reversed, amplified and shuffled.")
+        reasons += [f"It meets {met}."] * bool(met)
+        reasons += [f"No stable model also meets {missed} yet."] * bool(missed)
+        if outliers := len(self._problem.outliers):
+            reasons.append(f"Gross outliers in the output were left out of the choice: {outliers}.")
+        return reasons

@@ -17,6 +17,8 @@ from workbench.search.state import Change, State
 from workbench.search.workers import Batch
 
 Scored = tuple[Candidate, list[float]]
+Outcome = tuple[Scored | None, int]
+"""A child, if one was worth scoring, and how many models were fitted for it."""
 
 
 class Evolution:
@@ -25,22 +27,22 @@ class Evolution:
     def __init__(self, method: Method, problem: Problem, seed: int) -> None:
         self._breeder, self._problem, self._seed = method.breeder(problem, seed), problem, seed
 
-    def brood(self, state: State) -> Batch[Scored | None]:
+    def brood(self, state: State) -> Batch[Outcome]:
         """Select parents, and give the jobs that vary, fit and score their children."""
         rng = self._random(state, "select")
         plans = self._breeder.select(state.population, state.generation, rng)
         return Batch(partial(self._child, state, plans), len(plans))
 
-    def following(self, state: State, children: list[Scored | None]) -> State:
-        """The next generation: the survivors among parents and `children`, and the new archive."""
-        offspring = Population.of(filter(None, children), state.aims)
+    def following(self, state: State, outcomes: list[Outcome]) -> State:
+        """The next generation: the survivors among parents and children, and the new archive."""
+        offspring = Population.of((child for child, _ in outcomes if child), state.aims)
         rng = self._random(state, "survive")
         return replace(
             state,
             population=self._breeder.survive(state.population, offspring, rng),
             archive=archived(state.archive, offspring, self._breeder),
             generation=state.generation + 1,
-            evaluations=state.evaluations + len(children),
+            evaluations=state.evaluations + sum(effort for _, effort in outcomes),
             flops=state.flops + sum(child.flops for child in offspring.candidates),
         )
 
@@ -60,10 +62,10 @@ class Evolution:
         """A stream for each child and step, so that no result depends on the order of the work."""
         return Random(f"{self._seed} {state.generation} {purpose}")
 
-    def _child(self, state: State, plans: Any, number: int) -> Scored | None:
+    def _child(self, state: State, plans: Any, number: int) -> Outcome:
         with np.errstate(all="ignore"):
             child = self._breeder.breed(plans[number], self._random(state, number))
-            return None if child is None else self._scored(child, state.aims)
+            return child and self._scored(child, state.aims), self._breeder.effort(plans[number])
 
     def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
         origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))

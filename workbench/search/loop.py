@@ -26,7 +26,7 @@ from workbench.preferences import Goal
 from workbench.search import saving
 from workbench.search.checkpoints import Checkpoint
 from workbench.search.choice import Chooser, Recommendation
-from workbench.search.evolution import Evolution, Scored
+from workbench.search.evolution import Evolution, Outcome
 from workbench.search.progress import progress_bar, tell
 from workbench.search.state import Change, Milestone, State
 from workbench.search.workers import Batch, available_cores, deferred_interrupt
@@ -79,7 +79,7 @@ class Search:
         self._evolution = Evolution(self.method, self.problem, self.seed)
         self._checkpoint = Checkpoint(checkpoint)
         self._changing, self._running = threading.RLock(), threading.Lock()
-        self._brood: tuple[State, Batch[Scored | None]] | None = None  # kept while suspended
+        self._brood: tuple[State, Batch[Outcome]] | None = None  # kept while suspended
         self._unbooked = 0.0  # seconds of work since the last whole generation
 
     @property

@@ -1,5 +1,5 @@
 """The default method: multi-gene genetic programming, fitted to the free-run error."""
 
-from workbench.methods.multigene.breeder import Multigene
+from workbench.methods.multigene.settings import Multigene
 
 __all__ = ["Multigene"]

@@ -1,273 +1,231 @@
-"""Selection, fitting and survival of the default method."""
+"""Selection, breeding and survival of the default method."""
 
 import math
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate
+from collections.abc import Collection
+from functools import lru_cache, partial
 from random import Random
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from workbench.caching import cached
 from workbench.expression.nodes import Node, Number
-from workbench.fitting.linear import best_linear, linear_structures
+from workbench.fitting import criteria
+from workbench.fitting.linear import best_linear
 from workbench.fitting.problem import Problem
+from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import Fit, tune, with_one_step_weights
-from workbench.kernels.program import with_values
-from workbench.methods.multigene.anatomy import Anatomy
-from workbench.methods.multigene.genes import Genes, scaled
-from workbench.methods.multigene.moves import MOVES, Context, grow, tidy
-from workbench.methods.multigene.tribes import FRONT, Ladder, by_merit, loss
-from workbench.methods.parts import Breeder, Method, declare
-from workbench.model import Model, whole_number
+from workbench.fitting.tuning import tune, with_one_step_weights
+from workbench.kernels.program import Program, with_values
+from workbench.methods.multigene import tribes
+from workbench.methods.multigene.anatomy import Anatomy, tidy
+from workbench.methods.multigene.climbing import Rules, attempt, climb
+from workbench.methods.multigene.genes import Genes
+from workbench.methods.multigene.screening import Context
+from workbench.methods.multigene.seeds import founder, hints
+from workbench.methods.multigene.tribes import FRONT, KINDS, FrontPrice, Tribe
+from workbench.methods.parts import Breeder
+from workbench.model import Model
 from workbench.population import Candidate, Population
 from workbench.preferences import shared_fitness
-from workbench.primitives import OPERATIONS
 
-_ARITHMETIC = ("add", "sub", "neg")
-_MOVES, _MOVE_WEIGHTS = list(MOVES), list(accumulate(MOVES.values()))
-_TRIBES, _TRIBE_SIZE, _PATIENCE = 4, 12, 25
-_ITERATIONS, _TOLERANCE, _SLACK = 6, 2e-4, 1.02
-
-
-@declare
-@dataclass(frozen=True)
-class Multigene(Method):
-    """A bias plus weighted genes, with every number tuned to the free-run error.
-
-    `population` children are bred in each generation, from sums and the `primitives`, with at
-    most `max_size` nodes and `max_parameters` tuned numbers.
-    """
-
-    name: ClassVar[str] = "default"
-    population: int = 96
-    primitives: tuple[str, ...] = (
-        *("mul", "div", "square", "cube", "sqrt", "abs", "exp", "log"),
-        *("tanh", "ramp", "min", "max", "lowpass", "resonance"),
-    )
-    max_size: int = 200
-    max_parameters: int = 50
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole_number("max_size", self.max_size, 5, 900)
-        whole_number("max_parameters", self.max_parameters, 2, 240)
-        if unknown := [name for name in self.primitives if name not in OPERATIONS]:
-            raise ValueError(f"There is no primitive {unknown[0]!r}; use {', '.join(OPERATIONS)}.")
-
-    def breeder(self, problem: Problem, seed: int) -> "MultigeneBreeder":
-        """Set the method to work on `problem`."""
-        return MultigeneBreeder(self, problem, seed)
+_FITS, _TRIBE_SIZE, _SLACK = 12, 5, 5.0
+_FRONT_SHARE, _STEERED_FRONT_SHARE = 0.2, 0.5
+_POLISHING = 60  # keeps the tuning of long records to all their rows near a fifth of the time
+_KICK = 0.0
 
 
-class Brood(NamedTuple):
-    """What the children of one tribe share: each must pass `ladder`, and fit within `largest`."""
+class Limits(NamedTuple):
+    """The most nodes and tuned numbers that a model may have."""
 
-    tribe: int
-    whitened: bool
-    generation: int
-    ladder: Ladder
-    largest: float
+    size: float
+    parameters: int
 
 
 class Plan(NamedTuple):
-    """One child: a `parent` to vary, or else a founder with `terms` or random ones."""
+    """One child: a climb of some `fits` from `parent`, or from a founder if there is none.
 
-    brood: Brood
+    The first step may raise the cost by `slack`. If `hinted`, the parent's residuals propose
+    genes. With no fits, the parent, or else the best linear model, is only tuned to all the rows.
+    """
+
+    tribe: int
+    generation: int
+    rules: Rules
+    fits: int
     parent: Candidate | None = None
     mate: Candidate | None = None
-    terms: tuple[Node, ...] = ()
+    slack: float = 0.0
+    contrary: bool = False
+    hinted: bool = False
 
 
 class MultigeneBreeder(Breeder[Plan]):
-    """Breeds partly for the front under the goals, and partly in tribes that seek a recommendation."""
+    """Breeds partly for the front under the goals, and partly in tribes that seek the best model."""
 
-    def __init__(self, settings: Multigene, problem: Problem, seed: int) -> None:
-        self.settings, self.problem = settings, problem
-        primitives = [name for name in settings.primitives if name not in _ARITHMETIC]
-        self.genes = Genes(problem, primitives, seed)
-        if not self.genes.inputs and not problem.data.dynamic:
+    def __init__(
+        self,
+        problem: Problem,
+        children: int,
+        primitives: Collection[str],
+        limits: Limits,
+        seed: int,
+    ) -> None:
+        self._problem, self._children, self._limits = problem, children, limits
+        self._genes = Genes(problem, primitives, seed, feedback=True)
+        if not self._genes.inputs and not problem.data.dynamic:
             raise ValueError("Every input is constant, so there is nothing to model the output by.")
-        self.count = problem.sample_count
-        self.whitens = problem.data.dynamic and self.count > 0.5 * len(problem.sample.measured)
-        self.anatomy = lru_cache(512)(self._anatomy)
+        filters_suffice = bool(self._genes.filters and self._genes.inputs)
+        self._open_genes = Genes(problem, primitives, seed + 1, feedback=not filters_suffice)
+        self._anatomy = lru_cache(256)(self._dissect)
+        self._hints = lru_cache(256)(partial(hints, self._genes))
+        self._risk = Risk(problem)
 
     @cached
-    def stress(self) -> StressTest:
-        """The test that every child must pass, so that an unstable one never evicts a stable one."""
-        return StressTest(self.problem, self.problem.assemble(best_linear(self.problem).terms))
+    def _linear(self) -> Model:
+        return best_linear(self._problem)
 
-    def _is_whitened(self, tribe: int) -> bool:
-        return self.whitens and tribe != FRONT and tribe % 2 == 0
+    @cached
+    def _stress(self) -> StressTest:
+        return StressTest(self._problem, self._problem.assemble(self._linear.terms))
 
-    def _tribes(self, models: Population) -> dict[int, list[Candidate]]:
-        """The members of the newest tribe in each place, best first, those within the goals ahead."""
-        found: dict[int, list[Candidate]] = {}
-        for candidate in models.candidates:
-            found.setdefault(int(candidate.traits["tribe"]), []).append(candidate)
-        newest = {tribe % _TRIBES: tribe for tribe in sorted(found) if tribe != FRONT}
-        within = set(models.within_goals().candidates)
-        tribes = {}
-        for tribe in newest.values():
-            members = [each for each in found[tribe] if each in within] or found[tribe]
-            tribes[tribe] = by_merit(members, self._is_whitened(tribe), self.count)
-        return tribes
+    def _living(self, models: Population) -> dict[int, Tribe]:
+        return tribes.living(models, self._problem.sample_count, self._problem.is_dense)
 
     def select(self, population: Population, generation: int, rng: Random) -> list[Plan]:
-        """Parents for the front by shared rank fitness, and for each tribe by merit."""
-        aims, everyone = population.aims, population.candidates
-        largest = min(
-            [self.settings.max_size]
-            + [
-                g.value
-                for g in aims.goals
-                if g.objective == "size"
-                and len(population)
-                and population.preferable.meets(g).all()
-            ]
+        """Parents for the front by shared rank fitness, and in each tribe by merit."""
+        aims, problem, everyone = population.aims, self._problem, population.candidates
+        caps = [goal for goal in aims.goals if goal.objective == "size" and everyone]
+        caps = [goal for goal in caps if population.preferable.meets(goal).all()]
+        limits = self._limits._replace(size=min([self._limits.size, *(g.value for g in caps)]))
+        # A climb sees only error and size, so other objectives need short climbs, often scored.
+        blind = any(not each.follows_error and each.name != "size" for each in aims.ranked)
+        hinted = any(each.tests_residuals for each in aims.ranked)
+        share = _STEERED_FRONT_SHARE if blind or aims.goals else _FRONT_SHARE
+        plans = (
+            self._for_front(population, generation, share, blind, limits, rng) if everyone else []
         )
-        simple = set(aims.ranked_names) <= {"rmse", "size"}
-        share = 0.2 if simple and not aims.goals else 0.5
-        plans, tribes = [], self._tribes(population)
-        if everyone:
-            ladder = Ladder.of(everyone if simple else (), False)
-            brood = Brood(FRONT, False, generation, ladder, largest)
-            fitness = shared_fitness(population.ranks, population.ranked_scores) ** 3
-            parents = rng.choices(
-                everyone, fitness.tolist(), k=math.ceil(share * self.settings.population)
+        living = self._living(population)
+        for kind in range(KINDS):
+            tribe = living.get(kind)
+            if tribe is None or tribe.has_stalled(generation):
+                tribe = Tribe.of(
+                    KINDS * generation + kind, [], problem.sample_count, problem.is_dense
+                )
+            rules = Rules(tribe.whitened, partial(self._price, tribe.rate), *limits)
+            for _ in range(math.ceil((1 - share) * self._children / KINDS)):
+                plan = Plan(tribe.number, generation, rules, _FITS)
+                if members := tribe.members:
+                    parent = members[min(int(rng.expovariate(0.7)), len(members) - 1)]
+                    mate = rng.choice(members if rng.random() < 0.5 else everyone)
+                    fits = rng.randint(1, _FITS) if blind else _FITS
+                    plan = plan._replace(
+                        parent=parent, mate=mate, fits=fits, slack=0.5 * (rng.random() < _KICK)
+                    )
+                plans.append(plan)
+        sampled = len(problem.sample.measured) / len(problem.data)
+        if not everyone or (sampled < 1 and rng.random() < _POLISHING * sampled):
+            plans.insert(0, plans[0]._replace(fits=0, parent=_least_risky(population)))
+        return [plan._replace(hinted=hinted) for plan in plans]
+
+    def _for_front(
+        self,
+        models: Population,
+        generation: int,
+        share: float,
+        blind: bool,
+        limits: Limits,
+        rng: Random,
+    ) -> list[Plan]:
+        fits, everyone = 2 if blind else _FITS, models.candidates
+        rate = criteria.rate(self._problem.sample_count)
+        rules = Rules(False, partial(self._price, rate) if blind else FrontPrice(everyone), *limits)
+        fitness = shared_fitness(models.ranks, models.ranked_scores) ** 3
+        contrary = any(each.recipe for each in models.aims.ranked)
+        count = math.ceil(share * self._children * (3 if blind else 1))
+        return [
+            Plan(
+                FRONT,
+                generation,
+                rules,
+                fits,
+                parent,
+                rng.choice(everyone),
+                _SLACK * blind,
+                contrary,
             )
-            plans = [Plan(brood, parent, rng.choice(everyone)) for parent in parents]
-        each = math.ceil((self.settings.population - len(plans)) / _TRIBES)
-        within = set(population.within_goals().candidates)
-        for place in range(1, _TRIBES + 1):
-            tribe = next((tribe for tribe in tribes if (tribe - place) % _TRIBES == 0), FRONT)
-            members = tribes.get(tribe, [])
-            if not members or generation - members[0].traits["improved"] > _PATIENCE:
-                tribe, members = place + _TRIBES * generation, []
-            whitened = self._is_whitened(tribe)
-            ladder = Ladder.of((m for m in members if m in within), whitened)
-            brood = Brood(tribe, whitened, generation, ladder, largest)
-            if members:
-                weights = [0.75**place for place in range(len(members))]
-                parents = rng.choices(members, weights, k=each)
-                plans += [Plan(brood, parent, rng.choice(everyone)) for parent in parents]
-            else:
-                linear = [(Number(0.0),), *self.linear] if place <= 2 and not generation else []
-                plans += [Plan(brood, terms=terms) for terms in linear]
-                plans += [Plan(brood)] * max(each - len(linear), each // 2)
-        return plans
+            for parent in rng.choices(everyone, fitness.tolist(), k=count)
+        ]
 
-    @cached
-    def linear(self) -> list[tuple[Node, ...]]:
-        """The linear structures that found the first tribes."""
-        return linear_structures(self.problem)
+    def _price(self, rate: float, _: int, program: Program) -> float:
+        return rate * criteria.complexity(program, self._problem.sample_count)
 
-    def _anatomy(self, candidate: Candidate, whitened: bool) -> Anatomy:
-        whitening = min(max(candidate.traits["correlation"], 0.0), 0.99) if whitened else 0.0
-        return Anatomy(candidate.model.terms, self.problem, whitening)
+    def effort(self, plan: Plan) -> int:
+        """The models that are fitted for one child."""
+        return plan.fits or 1
+
+    def _dissect(self, candidate: Candidate, whitened: bool) -> Anatomy:
+        terms, correlation = candidate.model.terms, candidate.traits["correlation"]
+        terms = terms if type(terms[0]) is Number else (Number(0.0), *terms)
+        return Anatomy(terms, self._problem, criteria.whitening(correlation) * whitened)
 
     def breed(self, plan: Plan, rng: Random) -> Candidate | None:
-        """Vary the parent until a move applies, and fit the result."""
-        brood, genes = plan.brood, self.genes
-        if plan.parent is None:
-            terms = plan.terms or self._random_terms(rng)
-            return self._fitted(terms, plan, 0.9 * brood.whitened, fresh=True)
-        parent = self.anatomy(plan.parent, brood.whitened)
-        context = Context(genes, (plan.mate or plan.parent).model.terms, (), rng)
-        for _ in range(8):
-            move = rng.choices(_MOVES, cum_weights=_MOVE_WEIGHTS)[0]
-            varied = move(parent, context)
-            if varied is not None:
-                terms = tidy(varied)
-                if self._allowed(terms, brood.largest):
-                    return self._fitted(terms, plan, parent.whitening, fresh=False)
-        return None
+        """Climb from the parent, and keep the end if it is new and stable."""
+        problem, rules, parent, fits = self._problem, plan.rules, plan.parent, plan.fits
+        if not fits:
+            terms = (parent.model if parent else self._linear).terms
+            fit = tune(problem.assemble(terms), problem.cleaned, 3, tolerance=1e-5)
+            return self._child(with_values(terms, fit.values), plan)
+        genes = self._genes if tribes.feeds_back(plan.tribe) else self._open_genes
+        if parent is None:
+            model = Anatomy(founder(genes, plan.generation, rng), problem, 0.9 * rules.whitened)
+        else:
+            model = self._anatomy(parent, rules.whitened)
+        mate = self._anatomy(plan.mate, False) if plan.mate else model
+        clues = self._hints(parent.model) if parent and plan.hinted else []
+        context = Context(genes, mate, clues, plan.contrary, plan.generation, rng)
+        if parent is None:
+            program = with_one_step_weights(model.program, model.free, problem.sample)
+            draft = model.with_terms(model.terms)._replace(program=program)
+            start = attempt(draft, model, rules, math.inf, context)
+            return start and self._child(climb(start, rules, fits - 1, context).model.terms, plan)
+        start = rules.step(model, parent.traits["variance"], parent.traits["correlation"])
+        end = climb(start._replace(cost=start.cost + plan.slack), rules, fits, context)
+        return None if end.model is model else self._child(end.model.terms, plan)
 
-    def _random_terms(self, rng: Random) -> tuple[Node, ...]:
-        genes = self.genes
-        terms: Sequence[Node] = (Number(0.0),)
-        if self.problem.data.dynamic and rng.random() < 0.5:
-            terms = (
-                *terms,
-                *(scaled(0.0, genes.lagged(genes.output, 1 + i)) for i in range(rng.randint(1, 2))),
-            )
-        for _ in range(rng.randint(1, 2)):
-            program = with_one_step_weights(
-                self.problem.assemble(terms), terms, self.problem.sample
-            )
-            parent = Anatomy(with_values(terms, program.values), self.problem, 0.0)
-            terms = tidy(grow(parent, Context(genes, terms, (), rng)) or parent.terms)
-        return tuple(terms)
-
-    def _allowed(self, terms: tuple[Node, ...], largest: float) -> bool:
-        model = self.problem.model(terms)
-        few = model.parameters <= min(self.settings.max_parameters, self.count // 2)
-        return few and model.size <= largest and all(map(self.genes.is_defined, terms))
-
-    def _fitted(
-        self, terms: tuple[Node, ...], plan: Plan, whitening: float, fresh: bool
-    ) -> Candidate | None:
-        problem, brood = self.problem, plan.brood
-        program, records = problem.assemble(terms), problem.sample
-        bar = brood.ladder.bar(len(program.code) + len(terms) - 1) * _SLACK
-        fit = Fit(program.values, math.inf, math.inf, 0.0)
-        if not fresh:
-            fit = tune(
-                program,
-                records,
-                _ITERATIONS,
-                whitening=whitening,
-                tolerance=_TOLERANCE,
-                useful=bar * self.count,
-            )
-        if not fit.squares < 4 * self.count * problem.variance:
-            program = with_one_step_weights(program, terms, records)
-            fit = tune(
-                program,
-                records,
-                _ITERATIONS,
-                whitening=whitening,
-                tolerance=_TOLERANCE,
-                useful=bar * self.count,
-            )
-        if not fit.squares * (1 - brood.whitened * fit.correlation**2) < bar * self.count:
+    def _child(self, terms: Collection[Node], plan: Plan) -> Candidate | None:
+        """An unstable model is no child, so that it never evicts a stable one."""
+        model = self._problem.model(tidy(list(terms)))
+        program = self._problem.assemble(model.terms)
+        if model.size > plan.rules.largest or not self._stress.passes(program):
             return None
-        terms = with_values(terms, fit.values)
-        program = program._replace(values=fit.values)
-        if not self._allowed(terms, self.settings.max_size) or not self.stress.passes(program):
+        traits = self._traits(program, plan.tribe, plan.generation)
+        if traits["variance"] > 2 * self._problem.variance or traits["risk"] == math.inf:
             return None
-        child = self._candidate(problem.model(terms), fit, brood.tribe, brood.generation)
-        if (
-            plan.parent is not None
-            and loss(child, brood.whitened) > 0.995 * loss(plan.parent, brood.whitened)
-            and child.model.size >= plan.parent.model.size
-        ):
-            child.traits["improved"] = plan.parent.traits["improved"]  # type: ignore[index]
-        return child
+        # About five passes a fit, each of some four operations a node.
+        flops = 20.0 * plan.fits * len(program.code) * len(self._problem.sample.measured)
+        return Candidate(model, (), traits, flops)
 
-    def _candidate(self, model: Model, fit: Fit, tribe: int, generation: int) -> Candidate:
-        program = self.problem.assemble(model.terms)
-        traits = {
+    def _traits(self, program: Program, tribe: int, generation: int) -> dict[str, float]:
+        problem = self._problem
+        fit = tune(program, problem.sample, 0)
+        return {
             "tribe": tribe,
-            "improved": generation,
-            "variance": max(fit.squares / self.count, self.problem.round_off),
-            "correlation": fit.correlation,
+            "born": generation,
             "shape": zlib.crc32(program.code.data),
+            "variance": max(min(fit.squares / problem.sample_count, 1e300), problem.round_off),
+            "correlation": fit.correlation,
+            "complexity": criteria.complexity(program, problem.sample_count),
+            "risk": self._risk(program),
         }
-        flops = 20.0 * len(program.code) * len(self.problem.sample.measured)
-        return Candidate(model, traits=traits, flops=flops)
 
     def adopt(self, model: Model) -> Candidate:
-        """A user's equation, with a bias so that it can be bred from."""
-        fit = tune(self.problem.assemble(model.terms), self.problem.sample, 0)
-        return self._candidate(model, fit, FRONT, 0)
+        """A user's equation as it is."""
+        return Candidate(model, (), self._traits(self._problem.assemble(model.terms), FRONT, 0))
 
     def survive(self, population: Population, offspring: Population, rng: Random) -> Population:
-        """The best of each tribe and its ladder, and the most preferable of all."""
+        """The best of each tribe, and the most preferable of all."""
         return self.refocus(population, offspring)
 
     def refocus(self, population: Population, archive: Population) -> Population:
@@ -275,24 +233,21 @@ class MultigeneBreeder(Breeder[Plan]):
         models = population.joined(archive)
         if not len(models):
             return models
-        kept = set()
-        for tribe, members in self._tribes(models).items():
-            kept.update(members[:_TRIBE_SIZE])
-            smaller = [each for each in members if each.model.size < members[0].model.size]
-            kept.update(Ladder.of(smaller, self._is_whitened(tribe)).rungs[-_TRIBE_SIZE // 2 :])
         fitness = shared_fitness(models.ranks, models.ranked_scores)
-        shapes = set()
-        for row in np.lexsort((-fitness, models.ranks)):
-            candidate = models.candidates[row]
-            if (
-                len(shapes) < self.settings.population // 2
-                and candidate.traits["shape"] not in shapes
-            ):
-                shapes.add(candidate.traits["shape"])
-                kept.add(candidate)
+        ordered = models.take(np.lexsort((-fitness, models.ranks))).candidates
+        kept: set[Candidate | None] = set(tribes.distinct(ordered)[: 2 * self._children])
+        kept.add(_least_risky(models))
+        kept.update(
+            m for tribe in self._living(models).values() for m in tribe.members[:_TRIBE_SIZE]
+        )
         return models.take(row for row, each in enumerate(models.candidates) if each in kept)
 
     def keepsakes(self, models: Population) -> list[int]:
-        """The ladder of the whitened error."""
-        kept = set(Ladder.of(models.candidates, self.whitens).rungs)
+        """The models of lowest risk for their size: of all, and of those within the goals."""
+        groups = (models, models.within_goals())
+        kept = {rung for group in groups for rung in tribes.ladder(group.candidates, "risk")}
         return [row for row, each in enumerate(models.candidates) if each in kept]
+
+
+def _least_risky(models: Population) -> Candidate | None:
+    return min(models.within_goals().candidates, key=lambda m: m.traits["risk"], default=None)

@@ -9,13 +9,16 @@ from random import Random
 import numpy as np
 
 from workbench.arrays import Floats
+from workbench.caching import cached
 from workbench.expression.nodes import ONE, Call, Node, Number, Signal, call, signals
-from workbench.expression.simplifying import simplify
+from workbench.fitting.linear import linear_structures
 from workbench.fitting.problem import Problem
 from workbench.kernels.program import Program
+from workbench.methods.multigene import domains
 from workbench.primitives import FILTERS
 
-_LIBRARY = 4096
+_LIBRARY, _FIRST_STOCK, _NEW_STOCK = 4096, 200, 40
+_LINEAR = ("add", "sub", "neg", "mul")
 
 # How often each primitive is drawn to bend a signal. Any other that the user allows has weight 1.
 _BENDS = {"tanh": 4, "ramp": 4, "square": 2, "div": 2, "sqrt": 1.5, "log": 3, "exp": 0.5}
@@ -40,35 +43,33 @@ def moments(values: Floats) -> tuple[float, float]:
 
 
 class Genes:
-    """Draws signals, filters and nonlinearities for one problem."""
+    """Draws signals, filters and nonlinearities, which read the output only with `feedback`."""
 
-    def __init__(self, problem: Problem, primitives: Collection[str], seed: int) -> None:
-        data, columns = problem.data, problem.sample.signals
-        self.problem, self.output, self.primitives, self._seed = (
-            problem,
-            data.output,
-            primitives,
-            seed,
-        )
-        self.inputs = [name for name, row in zip(data.inputs, columns, strict=False) if np.ptp(row)]
-        self.filters = [name for name in FILTERS if name in primitives and data.dynamic]
-        self._columns = dict(zip((*data.inputs, data.output), columns, strict=True))
+    def __init__(
+        self, problem: Problem, primitives: Collection[str], seed: int, feedback: bool
+    ) -> None:
+        data = problem.data
+        self.problem, self.output, self.primitives = problem, data.output, primitives
+        self.feedback, self._seed = feedback, seed
+        self._columns = dict(zip((*data.inputs, data.output), problem.sample.signals, strict=True))
         self._moments = {name: moments(values) for name, values in self._columns.items()}
+        self.inputs = [name for name in data.inputs if np.ptp(self._columns[name])]
+        self.filters = [name for name in FILTERS if name in primitives and data.dynamic]
         # A dynamic signal may yet reach zero, which would end the whole run.
-        self._positive = (
-            {name for name, row in zip(data.inputs, data.signals, strict=False) if row.min() > 0}
-            if not data.dynamic
-            else set()
-        )
-        evidence = np.maximum(problem.evidence - 2.0, 0.02) ** 2
-        self._evidence = {
-            name: list(accumulate(evidence[problem.columns[name]])) for name in self.inputs
-        }
-        self._bends = [name for name in primitives if name not in FILTERS and name != "mul"]
+        lows = {} if data.dynamic else problem.origin.ranges
+        self._positive = {name for name, (low, _) in lows.items() if low > 0}
+        evidence = (np.maximum(problem.evidence - 2.0, 0.02) ** 2).cumsum(axis=1).tolist()
+        self._evidence = dict(zip(data.inputs, evidence, strict=True))
+        self._bends = [name for name in primitives if name not in (*FILTERS, *_LINEAR)]
         self._bend_weights = list(accumulate(_BENDS.get(name, 1) for name in self._bends))
-        self._longest = max(float(np.diff(problem.sample.segments[:, ::2]).max()) / 4, 2.0)
-        self.library = lru_cache(_LIBRARY)(self._library_gene)
-        self.compiled = lru_cache(4 * _LIBRARY)(self._compiled)
+        self._slowest = max(float(np.diff(problem.sample.segments[:, ::2]).max()) / 4, 2.0)
+        self._stocked = lru_cache(2 * _LIBRARY)(self._numbered)
+        self.compiled = lru_cache(_LIBRARY)(self._compiled)
+
+    @cached
+    def linear_structures(self) -> list[tuple[Node, ...]]:
+        """Linear equations of several orders."""
+        return linear_structures(self.problem)
 
     def column(self, node: Node) -> Floats:
         """The values that `node` takes on the data."""
@@ -90,7 +91,7 @@ class Genes:
     def signal(self, rng: Random, feedback: bool = True) -> Signal:
         """A signal, mostly at a short lag or at one that the data point to."""
         last, chance = self.problem.max_lag, rng.random()
-        if not self.inputs or (feedback and last and rng.random() < 0.35):
+        if not self.inputs or (feedback and self.feedback and last and rng.random() < 0.35):
             lag = 1 + int(rng.expovariate(0.8)) if chance < 0.9 else rng.randint(1, last)
             return self.lagged(self.output, lag)
         name = rng.choice(self.inputs)
@@ -106,8 +107,8 @@ class Genes:
         """`node` through a random filter, if one may take it."""
         if not self.filters or self.feeds_back(node):
             return node
-        name = self.filters[0] if rng.random() < 0.75 else rng.choice(self.filters)
-        tau = 0.7 * (self._longest / 0.7) ** rng.random()
+        name = self.filters[0] if rng.random() < 0.5 else rng.choice(self.filters)
+        tau = 0.7 * (self._slowest / 0.7) ** rng.random() ** 1.5
         if FILTERS[name].arity == 2:
             return call(name, node, Number(tau))
         tau = math.sqrt(2.0 * tau)
@@ -116,7 +117,11 @@ class Genes:
     def source(self, rng: Random, feedback: bool = True) -> Node:
         """A signal, sometimes filtered."""
         signal = self.signal(rng, feedback)
-        return self.filtered(signal, rng) if rng.random() < 0.3 else signal
+        return (
+            self.filtered(signal, rng)
+            if rng.random() < (0.25 if self.feedback else 0.6)
+            else signal
+        )
 
     def centred(self, node: Node, rng: Random) -> Node:
         """`node` less its mean, the more likely the further that is from zero."""
@@ -135,7 +140,11 @@ class Genes:
             return call(name, node, Number(corner))
         if name in ("square", "cube"):
             return call(name, self.centred(node, rng))
-        if name in ("log", "sqrt", "div", "pow") and self.is_positive(node) and rng.random() < 0.8:
+        if (
+            name in ("log", "sqrt", "div", "pow")
+            and domains.is_positive(node, self._positive)
+            and rng.random() < 0.8
+        ):
             if name == "div":
                 return call(name, ONE, node)
             return call(name, node, Number(0.5)) if name == "pow" else call(name, node)
@@ -178,46 +187,17 @@ class Genes:
             first = call("add", first, scaled(ratio, other))
         return self.bent(first, rng)
 
-    def _library_gene(self, number: int) -> Node:
-        return simplify(self.gene(Random(f"{self._seed} gene {number}")))
+    def stock(self, rng: Random, generation: int) -> tuple[Node, Program]:
+        """One of a library of random genes, which gains new ones with each generation."""
+        newest = _FIRST_STOCK + _NEW_STOCK * generation
+        return self._stocked(newest - int(rng.random() * min(newest, _LIBRARY)))
 
-    def stock(self, rng: Random) -> Node:
-        """One of a fixed library of random genes, which costs nothing after its first draw."""
-        return self.library(int(rng.random() * _LIBRARY))
+    def _numbered(self, number: int) -> tuple[Node, Program]:
+        return self._compiled(self.gene(Random(self._seed * 2**32 + number)))
 
-    def _compiled(self, gene: Node) -> tuple[Program, bool]:
-        return self.problem.assemble([gene]), self.feeds_back(gene)
-
-    def is_positive(self, node: Node, or_zero: bool = False) -> bool:
-        """Whether the form of `node` keeps it above zero, whatever its signals do."""
-        match node:
-            case Number(value):
-                return value > 0
-            case Signal(name, _):
-                return name in self._positive
-            case Call("add" | "max" as name, (a, b)):
-                signs = [self.is_positive(each, True) for each in (a, b)]
-                bounded = all(signs) if name == "add" else any(signs)
-                return bounded and (or_zero or self.is_positive(a) or self.is_positive(b))
-            case Call("square" | "abs", _) if or_zero:
-                return True
-            case Call("mul" | "div" | "min" | "square" | "cube" | "abs" | "sqrt", args):
-                return all(self.is_positive(arg, or_zero) for arg in args)
-            case Call("pow" | "lowpass", args):
-                return self.is_positive(args[0], or_zero)
-        return node.name in ("exp", "ramp")
+    def _compiled(self, gene: Node) -> tuple[Node, Program]:
+        return gene, self.problem.assemble([gene])
 
     def is_defined(self, node: Node) -> bool:
-        """Whether the form of `node` keeps every function inside its domain."""
-        if not isinstance(node, Call):
-            return True
-        name, args = node
-        if name in FILTERS and self.feeds_back(node):
-            return False
-        if name in ("div", "log") and not self.is_positive(args[-1]):
-            return False
-        if name in ("sqrt", "pow") and not self.is_positive(
-            args[0], self.is_positive(args[-1], True)
-        ):
-            return False
-        return all(map(self.is_defined, args))
+        """Whether `node` is safe to simulate, whatever its signals do."""
+        return domains.is_defined(node, self._positive, self.output)
