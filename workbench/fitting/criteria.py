@@ -27,7 +27,7 @@ def _novelty(code: Ints, node: int) -> float:
                 return 0.0
             new_input &= i >= node
             below = code[i, 2] if below < code[i, 2] < lag else below
-    return _INPUT * new_input + _LAG_GAP * math.log(lag - below)
+    return (_INPUT if new_input else 0.0) + _LAG_GAP * math.log(lag - below)
 
 
 @kernel

@@ -23,7 +23,7 @@ def linear_structures(problem: Problem) -> list[tuple[Node, ...]]:
     strongest = varying[np.argsort(-evidence[varying].max(axis=1, initial=0.0), kind="stable")]
     onsets = np.argmax(evidence >= 0.6 * evidence.max(axis=1, keepdims=True), axis=1)
     late = np.where(evidence.max(axis=1) > 4.0, onsets, problem.first_lag)
-    found = {}
+    found: dict[tuple[Node, ...], None] = {}
     for (poles, taps), delayed in product(_ORDERS if data.dynamic else [(0, 1)], (True, False)):
         signals = [Signal(data.output, lag) for lag in range(1, poles + 1)]
         for row in sorted(strongest[: min(_MOST_TERMS, problem.count // 3) // taps]):
@@ -47,7 +47,7 @@ def best_linear(problem: Problem) -> Model:
             charge = len(terms) * 20.0 / min(problem.count, len(records.measured))
             penalty = charge if problem.data.dynamic else 0.0
             scores[with_values(terms, fit.values)] = math.log(fit.loss + 1e-300) + penalty
-    return problem.model(min(scores, key=scores.__getitem__))
+    return problem.model(min(scores, key=lambda terms: scores[tuple(terms)]))
 
 
 def linear_model(data: Dataset, max_lag: int | None = None) -> Model:

@@ -88,7 +88,7 @@ class Problem:
 
     @cached
     def cleaned(self) -> Records:
-        """The records without `outliers`. Their signals have the output on every row, for one-step fits."""
+        """The records without `outliers`. Their signals hold an output on every row."""
         signals, bounds = self.data.signals.copy(), self.data.bounds
         signals[-1, self.outliers] = np.nan
         records = self._warmed(signals, bounds)

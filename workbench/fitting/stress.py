@@ -27,7 +27,8 @@ def _amplified(inputs: Floats) -> Floats:
     """Wider swings. An input that was never negative comes at most a little nearer to zero."""
     centre, lowest = inputs.mean(axis=1, keepdims=True), inputs.min(axis=1, keepdims=True)
     wider = centre + _AMPLIFIED * (inputs - centre)
-    return np.maximum(wider, np.where(lowest >= 0, lowest / _AMPLIFIED, -np.inf))
+    kept: Floats = np.maximum(wider, np.where(lowest >= 0, lowest / _AMPLIFIED, -np.inf))
+    return kept
 
 
 def _records(runs: list[tuple[Floats, float]]) -> Records:

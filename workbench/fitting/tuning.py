@@ -76,7 +76,7 @@ def covariance(program: Program, records: Records, whitening: float) -> Floats:
 
 
 def tuned_terms(problem: Problem, terms: Sequence[Node], iterations: int = 100) -> tuple[Node, ...]:
-    """`terms` fitted to all the data, from their own numbers or one-step ones if those do better."""
+    """`terms` fitted to all the data, from their own numbers or from one-step weights."""
     program = problem.assemble(terms)
     starts = (program, with_one_step_weights(program, parameters(program), problem.sample))
     best = min((tune(start, problem.sample, iterations) for start in starts), key=lambda f: f.loss)

@@ -149,7 +149,7 @@ def normal_equations(
 
 @kernel
 def explained(gram: Floats, count: int) -> Floats:
-    """For each column after the first `count`, the share of the loss that adding it would remove."""
+    """For each column after the first `count`, the share of the loss that it would remove."""
     last = len(gram) - 1
     factor, shares = np.zeros((last + 1, count)), np.zeros(last - count)
     _eliminate(gram, count, 1e-9, count > 0, factor)

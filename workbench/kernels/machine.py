@@ -88,7 +88,8 @@ def _link(code: Ints, terms: int, nodes: Any, stack: Ints) -> int:
 def build(program: Program) -> Machine:
     """The machine for `program`; `load` gives it its numbers."""
     count = len(program.code)
-    nodes, roots = np.zeros(count, _NODE), np.empty(count, np.int64)
+    nodes: Any = np.zeros(count, _NODE)
+    roots = np.empty(count, np.int64)
     roots = roots[: _link(program.code, program.terms, nodes, roots)]
     history = 1
     for node in nodes:

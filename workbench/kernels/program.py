@@ -94,4 +94,5 @@ def opened(program: Program) -> Program:
 
 def parameters(program: Program) -> Ints:
     """The nodes of the numbers that fitting may tune."""
-    return (program.code[:, 0] == PARAMETER).nonzero()[0].copy()
+    nodes: Ints = (program.code[:, 0] == PARAMETER).nonzero()[0]
+    return nodes

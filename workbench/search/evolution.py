@@ -65,7 +65,8 @@ class Evolution:
     def _child(self, state: State, plans: Any, number: int) -> Outcome:
         with np.errstate(all="ignore"):
             child = self._breeder.breed(plans[number], self._random(state, number))
-            return child and self._scored(child, state.aims), self._breeder.effort(plans[number])
+            scored = None if child is None else self._scored(child, state.aims)
+        return scored, self._breeder.effort(plans[number])
 
     def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
         origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))

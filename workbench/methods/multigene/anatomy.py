@@ -86,6 +86,11 @@ class Anatomy:
         return [site for site in self.sites if not _is_weighting(site.node)]
 
     @cached
+    def calls(self) -> list[tuple[Site, Call]]:
+        """The operations among `branches`."""
+        return [(site, site.node) for site in self.branches if type(site.node) is Call]
+
+    @cached
     def covariance(self) -> Floats:
         """The inverse of JᵀJ: how the free numbers can make up for one another."""
         return covariance(self.program, self.problem.sample, self.whitening)

@@ -47,7 +47,7 @@ class Plan(NamedTuple):
     """One child: a climb of some `fits` from `parent`, or from a founder if there is none.
 
     The first step may raise the cost by `slack`. If `hinted`, the parent's residuals propose
-    genes. With no fits, the parent, or else the best linear model, is only tuned to all the rows.
+    genes. With no fits, the parent is only tuned to all the rows.
     """
 
     tribe: int
@@ -62,7 +62,7 @@ class Plan(NamedTuple):
 
 
 class MultigeneBreeder(Breeder[Plan]):
-    """Breeds partly for the front under the goals, and partly in tribes that seek the best model."""
+    """Breeds partly for the front under the goals, and partly in tribes for a recommendation."""
 
     def __init__(
         self,
@@ -125,7 +125,10 @@ class MultigeneBreeder(Breeder[Plan]):
                     )
                 plans.append(plan)
         sampled = len(problem.sample.measured) / len(problem.data)
-        if not everyone or (sampled < 1 and rng.random() < _POLISHING * sampled):
+        if not everyone:
+            simplest = (problem.model([Number(0.0)]), self._linear)
+            plans += [plans[0]._replace(fits=0, parent=self.adopt(each)) for each in simplest]
+        elif sampled < 1 and rng.random() < _POLISHING * sampled:
             plans.insert(0, plans[0]._replace(fits=0, parent=_least_risky(population)))
         return [plan._replace(hinted=hinted) for plan in plans]
 
@@ -173,8 +176,8 @@ class MultigeneBreeder(Breeder[Plan]):
     def breed(self, plan: Plan, rng: Random) -> Candidate | None:
         """Climb from the parent, and keep the end if it is new and stable."""
         problem, rules, parent, fits = self._problem, plan.rules, plan.parent, plan.fits
-        if not fits:
-            terms = (parent.model if parent else self._linear).terms
+        if parent and not fits:
+            terms = parent.model.terms
             fit = tune(problem.assemble(terms), problem.cleaned, 3, tolerance=1e-5)
             return self._child(with_values(terms, fit.values), plan)
         genes = self._genes if tribes.feeds_back(plan.tribe) else self._open_genes
@@ -196,7 +199,9 @@ class MultigeneBreeder(Breeder[Plan]):
 
     def _child(self, terms: Collection[Node], plan: Plan) -> Candidate | None:
         """An unstable model is no child, so that it never evicts a stable one."""
-        model = self._problem.model(tidy(list(terms)))
+        bias, *genes = tidy(list(terms))
+        needless = genes and type(bias) is Number and bias.value**2 < self._problem.round_off
+        model = self._problem.model(genes if needless else (bias, *genes))
         program = self._problem.assemble(model.terms)
         if model.size > plan.rules.largest or not self._stress.passes(program):
             return None

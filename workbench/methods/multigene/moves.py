@@ -13,6 +13,7 @@ import numpy as np
 from workbench.expression.nodes import ONE, Call, Node, Number, Signal, call, map_signals, total
 from workbench.methods.multigene.anatomy import Anatomy, Draft, tidy
 from workbench.methods.multigene.genes import Genes, moments, scaled, shifted
+from workbench.methods.multigene.regression import regress
 from workbench.methods.multigene.screening import Context, graft, grow, prune
 from workbench.primitives import FILTERS
 
@@ -97,8 +98,8 @@ def bundle(parent: Anatomy, context: Context) -> Iterator[Draft]:
 
 def hoist(parent: Anatomy, context: Context) -> Iterator[Draft]:
     """Put one of an operation's arguments in its place."""
-    if calls := [(site, site.node) for site in parent.branches if type(site.node) is Call]:
-        site, node = context.rng.choice(calls)
+    if parent.calls:
+        site, node = context.rng.choice(parent.calls)
         kept = context.rng.choice([arg for arg in node.args if type(arg) is not Number] or [node])
         yield parent.with_node(site, _standing_in(kept, node, context.genes))
 
@@ -116,31 +117,17 @@ def _core(node: Node) -> Node:
 def exchange(parent: Anatomy, context: Context) -> Iterator[Draft]:
     """Put another nonlinearity or filter in the place of one."""
     genes, rng = context.genes, context.rng
-    calls = [
-        s
-        for s in parent.branches
-        if type(s.node) is Call and s.node.name not in ("add", "mul", "div")
-    ]
-    if calls:
-        site = rng.choice(calls)
-        name, (inner, *rest) = site.node
-        if name not in FILTERS:
-            yield parent.with_node(
-                site, _standing_in(genes.bent(_core(inner), rng), site.node, genes)
-            )
-        elif len(rest) == 1 and "resonance" in genes.filters:
-            tau = rest[0].value
-            yield parent.with_node(
-                site,
-                call(
-                    "resonance",
-                    inner,
-                    Number(tau * rng.uniform(0.5, 2)),
-                    Number(2.5 + tau * rng.uniform(4, 12)),
-                ),
-            )
+    if calls := [pair for pair in parent.calls if pair[1].name not in ("add", "mul", "div")]:
+        site, node = rng.choice(calls)
+        inner, last = node.args[0], node.args[-1]
+        if node.name not in FILTERS:
+            new = _standing_in(genes.bent(_core(inner), rng), node, genes)
+        elif node.name == "lowpass" and "resonance" in genes.filters and type(last) is Number:
+            tau, period = last.value * rng.uniform(0.5, 2), 2.5 + last.value * rng.uniform(4, 12)
+            new = call("resonance", inner, Number(tau), Number(period))
         else:
-            yield parent.with_node(site, genes.filtered(inner, rng))
+            new = genes.filtered(inner, rng)
+        yield parent.with_node(site, new)
 
 
 def soften(parent: Anatomy, context: Context) -> Iterator[Draft]:
@@ -224,7 +211,8 @@ _MOVES: dict[Move, float] = {
     soften: 5,
     blend: 1,
     integrate: 2,
-    retune: 3,
+    retune: 4,
+    regress: 1.5,
 }
 _CHOICES, _WEIGHTS = list(_MOVES), list(accumulate(_MOVES.values()))
 
