@@ -71,7 +71,7 @@ def cheaper(study: Study, first: str, second: str) -> Claim:
     """`first` takes fewer operations to reach the lowest mean error that both reach."""
     curves = [study.effort(method)["mean"] for method in (first, second)]
     target = max(curve.min() for curve in curves)
-    one, other = (curve.index[np.argmax(curve <= target)] for curve in curves)
+    one, other = (float((curve <= target).idxmax()) for curve in curves)
     statement = f"{first} needs fewer operations than {second}"
     return lower(study.case.name, statement, one, other, f"to a mean RMS of {target:.3g}:")
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench import baselines, methods
 from workbench.compiling import clock
+from workbench.methods.published.generations import Assembled
 from workbench.model import Model, whole_number
 from workbench.objectives import OBJECTIVES, Trial
 from workbench.population import Candidate
@@ -150,10 +151,11 @@ class _Leader:
             train, lowest = float(errors[row]), sum(self.errors.values())
             if not train < lowest:
                 break
-            if members[row] not in self._seen:
-                validation = self._judge.error(members[row].model, "validation")
+            if (member := members[row]) not in self._seen:
+                program = member.program if isinstance(member, Assembled) else None
+                validation = self._judge.error(member.model, "validation", program)
                 if train + validation < lowest:
-                    self.candidate = members[row]
+                    self.candidate = member
                     self.errors = {"train": train, "validation": validation}
         self._seen = set(members)
 
@@ -172,9 +174,10 @@ class Trained:
 
     def run(self, judge: Judge, seed: int) -> Outcome:
         """Train once. An epoch's time is the run's, shared out by floating-point operations."""
-        watch, parts = _Stopwatch(), (judge.problems[part].data for part in ("train", "validation"))
+        watch = _Stopwatch()
+        fitted, held_out = judge.problems["train"].data, judge.problems["validation"].data
         with watch.running():
-            network = baselines.fit_network(*parts, seed=seed, **asdict(self))
+            network = baselines.fit_network(fitted, held_out, seed=seed, **asdict(self))
         flops, train, validation = network.history[["flops", "train", "validation"]].to_numpy().T
         total, progress = train + validation, []
         for epoch in np.unique(np.geomspace(1, len(total), _EPOCHS_KEPT).round().astype(int)) - 1:

@@ -117,7 +117,7 @@ def niches(
 ) -> Axes:
     """Points scaled to [0, 1], with the niche of `size` `around` some rows, and their `fitness`."""
     ax = _plane(points, ax)
-    for name, (x, y) in points.loc[list(around)].iterrows():  # type: ignore[list-item]
+    for name, (x, y) in points.loc[list(around)].iterrows():
         ax.add_patch(Rectangle((x - size, y - size), 2 * size, 2 * size, color=ORANGE, alpha=0.2))
         ax.text(x - 0.9 * size, y - 0.9 * size, str(name), weight="bold", parse_math=False)
     _annotate(ax, points, (f"{value:.1f}" for value in fitness))

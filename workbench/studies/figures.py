@@ -1,6 +1,7 @@
 """The figures of a study. Each draws on the axes that it is given, or new ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def histograms(
     top = max(np.histogram(each, bins)[0].max() for each in errors.values())
     for ax, (name, values) in zip(found, errors.items(), strict=True):
         ax.hist(values, bins.tolist(), color=BLUE, rwidth=0.9, label="our runs")
-        style = {"color": ORANGE, "marker": "D", "markevery": [1], "markersize": 5}
+        style: dict[str, Any] = {"color": ORANGE, "marker": "D", "markevery": [1], "markersize": 5}
         spread = quoted.get(name, (np.nan,) * 3)
         ax.plot(spread, [1.2 * top] * 3, label="published range and mean", **style)
         ax.set(xlim=bins[[0, -1]], ylim=(0, 1.4 * top))
@@ -65,7 +66,7 @@ def effort(study: Study, axes: Panels = None) -> list[Axes]:
             ax.plot(mean, color=colour, label=str(method))
             bars = slice(place % 9, None, 9)
             # A bar that would pass zero has no end on this scale, and stops at a fifth of the mean.
-            reach = [np.minimum(curve["sd"], 0.8 * mean).iloc[bars], curve["sd"].iloc[bars]]
+            reach = [curve["sd"].clip(upper=0.8 * mean).iloc[bars], curve["sd"].iloc[bars]]
             ax.errorbar(mean.index[bars], mean.iloc[bars], reach, ls="", color=colour, lw=0.7)
         ax.set_xscale("log")
         _logarithmic(ax, "y")
@@ -82,8 +83,8 @@ def sweeps(
     for ax, (name, study) in zip(found, studies.items(), strict=True):
         ours = study.summary().sort_index()
         ax.plot(ours["mean"], "o-", color=BLUE, markersize=4, label="our mean")
-        style = {"color": BLUE, "alpha": 0.15, "linewidth": 0, "label": "our range"}
-        ax.fill_between(ours.index, ours["min"], ours["max"], **style)  # type: ignore[arg-type]
+        style: dict[str, Any] = {"color": BLUE, "alpha": 0.15, "linewidth": 0, "label": "our range"}
+        ax.fill_between(ours.index, ours["min"], ours["max"], **style)
         theirs = pd.Series(published.get(name, {}), dtype=float).sort_index()
         ax.plot(theirs, "D--", color=ORANGE, markersize=4, label="published mean")
         ax.set_xticks([size for size in ours.index if size % 2])
@@ -107,14 +108,12 @@ def trade_offs(
     grid = np.unique([*surfaces[x], _finite(pooled[x]).max()])
     for place, (method, own) in enumerate(pooled.groupby("method", sort=False)):
         colour, marker = _COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)]
-        style = {"color": colour, "markersize": 3.5, "linewidth": 0.7, "label": str(method)}
-        left.plot(own[x], own[y], drawstyle="steps-post", marker=marker, **style)  # type: ignore[arg-type]
+        style: dict[str, Any] = {"color": colour, "ms": 3.5, "lw": 0.7, "label": str(method)}
+        left.plot(own[x], own[y], drawstyle="steps-post", marker=marker, **style)
+        attained = surfaces[surfaces["method"] == method]
         best, median, worst = (
-            _stairs(surface[[x, y]].to_numpy(float), grid)
+            _stairs(attained.loc[attained["percentile"] == share, [x, y]].to_numpy(float), grid)
             for share in (25, 50, 75)
-            for surface in [
-                surfaces[surfaces["method"].eq(method) & surfaces["percentile"].eq(share)]
-            ]
         )
         right.step(grid, median, where="post", color=colour)
         right.fill_between(grid, best, worst, step="post", color=colour, alpha=0.15, linewidth=0)
@@ -158,7 +157,7 @@ def populations(
 
 
 def _finite(values: "pd.Series[float]") -> Floats:
-    return values[np.isfinite(values)].to_numpy(float)
+    return np.asarray(values[np.isfinite(values)], float)
 
 
 def _stairs(corners: Floats, grid: Floats) -> Floats:

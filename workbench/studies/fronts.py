@@ -42,7 +42,7 @@ def dominating(models: pd.DataFrame, rival: "pd.Series[float]") -> pd.DataFrame:
     """
     scores, target = models[rival.index].to_numpy(float), rival.to_numpy(float)
     better = np.where(np.isclose(scores, target, rtol=1e-6, atol=0), 0, target - scores)
-    return models[(better >= 0).all(axis=1) & (better > 0).any(axis=1)]
+    return models.take(np.flatnonzero((better >= 0).all(axis=1) & (better > 0).any(axis=1)))
 
 
 def hypervolumes(

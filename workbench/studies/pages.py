@@ -27,7 +27,7 @@ code { font-size: 0.85em }
 table { border-collapse: collapse; border: 0; font-size: 0.8rem; font-variant-numeric: tabular-nums;
   border-top: 1.5px solid; border-bottom: 1.5px solid }
 thead { border-bottom: 1px solid }
-th, td { border: 0; padding: 0.25rem 0.55rem; text-align: left; vertical-align: top }
+th, td { border: 0; padding: 0.25rem 0.55rem; text-align: left !important; vertical-align: top }
 tbody tr:nth-child(even) td { background: #f4f6f8 }
 tbody th { font-weight: 500 }
 math[display=block] { width: max-content; margin: 0.4rem 0 }

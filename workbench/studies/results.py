@@ -74,7 +74,7 @@ class Study:
     def values(self, method: str, column: str = "validation") -> Floats:
         """One column of `table`, for the runs of one method."""
         if column not in self.table:
-            raise ValueError(f"There is no column {column!r}, only {listed(self.table)}.")
+            raise ValueError(f"There is no column {column!r}, only {listed(self.table.columns)}.")
         return self.only(method).table[column].to_numpy(float)
 
     def summary(self, column: str = "validation") -> pd.DataFrame:

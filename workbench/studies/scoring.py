@@ -15,6 +15,7 @@ from workbench.data import Dataset
 from workbench.expression import printing
 from workbench.expression.simplifying import split_weight
 from workbench.fitting.problem import Problem
+from workbench.kernels.program import Program
 from workbench.model import DivergenceError, Model
 from workbench.objectives import Objective, Trial, resolve
 from workbench.search import Search
@@ -45,12 +46,18 @@ class Judge:
                 )
         self._span = float(np.ptp(train.origin.ranges[case.train.output]))
 
-    def error(self, model: Model | Network, part: str) -> float:
-        """The error on one of the three parts; infinite if the free run is not finite."""
+    def error(self, model: Model | Network, part: str, program: Program | None = None) -> float:
+        """The error on one of the three parts; infinite if the free run is not finite.
+
+        The model's `program` for the training data, where it is at hand, serves every part.
+        """
         problem = self.problems[part]
         if isinstance(model, Model):
+            trial = Trial(model, problem)
+            if program is not None:
+                vars(trial)["program"] = program
             with np.errstate(all="ignore"):
-                return math.sqrt(Trial(model, problem).mean_square) / self._span
+                return math.sqrt(trial.mean_square) / self._span
         residuals = _residuals(model, problem.data)[problem.scored]
         return math.sqrt(np.mean(residuals**2)) / self._span
 
