@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench import baselines, methods
 from workbench.compiling import clock
-from workbench.methods.published.generations import Assembled
+from workbench.methods.published.generations import Simulated
 from workbench.model import Model, whole_number
 from workbench.objectives import OBJECTIVES, Trial
 from workbench.population import Candidate
@@ -152,7 +152,7 @@ class _Leader:
             if not train < lowest:
                 break
             if (member := members[row]) not in self._seen:
-                program = member.program if isinstance(member, Assembled) else None
+                program = member.known["program"] if isinstance(member, Simulated) else None
                 validation = self._judge.error(member.model, "validation", program)
                 if train + validation < lowest:
                     self.candidate = member

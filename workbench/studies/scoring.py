@@ -15,7 +15,6 @@ from workbench.data import Dataset
 from workbench.expression import printing
 from workbench.expression.simplifying import split_weight
 from workbench.fitting.problem import Problem
-from workbench.kernels.program import Program
 from workbench.model import DivergenceError, Model
 from workbench.objectives import Objective, Trial, resolve
 from workbench.search import Search
@@ -46,7 +45,7 @@ class Judge:
                 )
         self._span = float(np.ptp(train.origin.ranges[case.train.output]))
 
-    def error(self, model: Model | Network, part: str, program: Program | None = None) -> float:
+    def error(self, model: Model | Network, part: str, program: object = None) -> float:
         """The error on one of the three parts; infinite if the free run is not finite.
 
         The model's `program` for the training data, where it is at hand, serves every part.
