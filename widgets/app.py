@@ -25,11 +25,14 @@ class Workbench(Panel):
         source: A Search, a Dataset, a bundled case, a DataFrame, or the path of a table or of a
             saved search. With none, the app starts by asking for data.
         test: A Dataset to lock away for the final test, beside a Search or a Dataset.
+        title: What to call the data, in the panels, their pictures and the record.
     """
 
-    def __init__(self, source: Source | None = None, test: wb.Dataset | None = None) -> None:
+    def __init__(
+        self, source: Source | None = None, test: wb.Dataset | None = None, title: str = ""
+    ) -> None:
         pause_all()
-        self.data_panel = DataPanel(source, test)
+        self.data_panel = DataPanel(source, test, title)
         super().__init__(None, "wb-app")
         self.run_panel, self.front_panel = RunPanel(None), FrontPanel(None)
         self.goals_panel, self.model_panel = GoalsPanel(None), ModelPanel(None)

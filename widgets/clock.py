@@ -9,33 +9,40 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-_TICK_SECONDS = 0.04
-_LONGEST_REST_SECONDS = 120.0
+_TICK_SECONDS = 0.03
+_REST, _LONGEST_REST_SECONDS = 80, 120.0
 
 
 @dataclass(eq=False)
 class Drawing:
     """Work that is done again at once when `needs()` changes, and in spare time for `follows()`.
 
-    Spare time comes after `interval` seconds, and after `rest` times what the work last cost.
+    Spare time comes after `interval` seconds, and after `_REST` times what the work last cost. Slow
+    work waits for `patience` seconds after a new need, so that the quick answers go out first.
     """
 
     draw: Callable[[], None]
     needs: Callable[[], object]
     follows: Callable[[], object]
     interval: float
-    rest: float = 80
+    patience: float = 0.0
+    _needed: object = None
+    _ready: float = 0.0
     _drawn: tuple[object, object] | None = None
     _due: float = 0.0
 
     def update(self, hurry: bool) -> None:
         """Draw if that is called for."""
         now = self.needs(), self.follows()
+        if now[0] != self._needed:
+            self._needed, self._ready = now[0], time.monotonic() + self.patience
+        if not hurry and time.monotonic() < self._ready:
+            return
         needed = self._drawn is None or now[0] != self._drawn[0]
         if needed or (now != self._drawn and (hurry or time.monotonic() >= self._due)):
             self._drawn, began = now, time.thread_time()
             self.draw()
-            rest = 0.0 if needed else self.rest * (time.thread_time() - began)
+            rest = 0.0 if needed else _REST * (time.thread_time() - began)
             self._due = time.monotonic() + max(self.interval, min(rest, _LONGEST_REST_SECONDS))
 
 

@@ -48,7 +48,9 @@ class DataPanel(Panel):
     `test` is data to lock away beside a Dataset or a Search. `datasets` gives the choice to code.
     """
 
-    def __init__(self, source: Source | None = None, test: wb.Dataset | None = None) -> None:
+    def __init__(
+        self, source: Source | None = None, test: wb.Dataset | None = None, title: str = ""
+    ) -> None:
         super().__init__(None, "wb-card wb-data")
         self.selection: Selection | None = None
         self._showing = False  # while true, controls are being set by this panel and not the user
@@ -109,7 +111,7 @@ class DataPanel(Panel):
         self._offer_sources()
         self._keep_drawn(clock.FRAMES, self._offer_sources, 0, notebook.cells_run, tuple, False)
         if source is not None:
-            self.load(source, test)
+            self.load(source, test, title)
 
     @property
     def datasets(self) -> tuple[wb.Dataset, wb.Dataset | None]:
@@ -118,7 +120,7 @@ class DataPanel(Panel):
             raise ValueError("No data is open yet.")
         return self.selection.datasets()
 
-    def load(self, source: Source, test: wb.Dataset | None = None) -> None:
+    def load(self, source: Source, test: wb.Dataset | None = None, title: str = "") -> None:
         """Open `source`. Anything but a bare table comes with its roles, and so with a search."""
         if test is not None and not (
             isinstance(test, wb.Dataset) and isinstance(source, wb.Search | wb.Dataset)
@@ -126,14 +128,14 @@ class DataPanel(Panel):
             raise ValueError("test= takes a Dataset, and goes beside a Dataset or a Search.")
         match source:
             case wb.Search():
-                self.desk = Desk.of(source, test)
+                self.desk = Desk.of(source, test, title)
                 self._follow_desk()
             case wb.Dataset():
-                self.load(wb.Search(source), test)
+                self.load(wb.Search(source), test, title)
             case cases.Case():
-                self.desk = Desk.of(wb.Search(source.data), source.test, source.title)
+                self.desk = Desk.of(wb.Search(source.data), source.test, title or source.title)
             case pd.DataFrame():
-                self._show(Selection.of_table(source, "The table"))
+                self._show(Selection.of_table(source, title or "The table"))
             case "":
                 raise ValueError("Type the path of a file first.")
             case str() | os.PathLike() if Path(source).suffix.lower() == ".json":
@@ -141,7 +143,7 @@ class DataPanel(Panel):
             case str() | os.PathLike():
                 table = wb.read_table(source, **self._reading())
                 self.path.value = os.fspath(source)
-                self._show(Selection.of_table(table, Path(source).name))
+                self._show(Selection.of_table(table, title or Path(source).name))
             case _:
                 raise ValueError(
                     "Give a path, a DataFrame, a Dataset, a Search or a bundled case, "

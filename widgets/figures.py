@@ -78,14 +78,20 @@ def responses(model: wb.Model, data: wb.Dataset) -> Figure:
         raise ValueError("This model reads no input, so it has no step response or gain curve.")
     kinds = {"Step response": plots.step_response} if model.dynamic else {}
     kinds["Gain curve"] = plots.gain_curve
-    rows = len(kinds) if inputs[1:] else 1
-    figure = blank(3.0 * rows * math.ceil(len(inputs) / 4))
-    parts = figure.subfigures(rows, len(kinds) // rows, squeeze=False)
+    rows = len(inputs) if model.dynamic else math.ceil(len(inputs) / 4)
+    figure = blank(0.6 + 2.4 * rows)
+    parts = figure.subfigures(1, len(kinds), squeeze=False)
     for part, (title, plot) in zip(parts.flat, kinds.items(), strict=True):
         part.suptitle(title, fontsize=11)
         try:
-            plot(model, data, inputs, axes=part)
+            plot(
+                model,
+                data,
+                inputs,
+                axes=part.subplots(rows, sharey=True) if model.dynamic else part,
+            )
         except ValueError as error:  # an integrator has a step response, but no gain curve
+            part.clear()
             part.text(0.5, 0.5, textwrap.fill(str(error), 55), ha="center", parse_math=False)
     return figure
 

@@ -57,8 +57,8 @@ class GoalsPanel(Panel):
         self._edits = 0  # so that a refused edit is wiped from its field
         self.editor = GoalEditor(
             {
-                "set_goal": self._action(self._type_goal),
-                "set_role": self._action(self._set_role, "Ranking the archive again…"),
+                "set_goal": self._action(self._type_goal, "Ranking again…"),
+                "set_role": self._action(self._set_role, "Ranking again…"),
             }
         )
         self.sentence = text()
@@ -194,7 +194,7 @@ def _reach(archive: wb.Population, name: str) -> dict[str, Any]:
         else "",
         "goals": {
             str(level): {
-                "text": f"{'✓' if count else '✗'} {count:,} of {len(archive):,} meet it",
+                "text": f"✓ met by {count:,}" if count else "✗ not met yet",
                 "met": bool(count),
             }
             for level, count in counts.items()

@@ -1,5 +1,6 @@
 """The panel that lists the front, and examines, edits and exports one model."""
 
+import re
 from collections.abc import Callable
 
 import ipywidgets as ipw
@@ -192,6 +193,7 @@ class ModelPanel(Panel):
         self.title.value = tag("h3", "Models ", tag("small", aside))
         self.table.frame = {
             "number": self._sent.number(archive),
+            "output": f"Equation for {desk.search.data.output}",
             "order": {"name": name, "rising": rising},
             "columns": [
                 {"name": each.name, "label": desk.axis_label(each)}
@@ -218,13 +220,13 @@ class ModelPanel(Panel):
             tag("span", chip[0], kind=f"wb-chip {chip[1]}"),
             tag("span", scores or "not in the search", kind="wb-soft"),
         )
-        self.equation.value = tag("div", f"$${model.latex()}$$")
+        self.equation.value = _typeset(model)
         why = tag("p", f"Why, as of generation {advice.generation}: ", " ".join(advice.reasons))
         if advice.archive and advice.archive.aims != desk.search.state.aims:
             why = tag("p", "This was the choice before the last change. Choosing again…")
         self.reasons.value = why if advised else ""
         self.pin.description = "Unpin" if any(p.model == model for p in desk.pinned) else "Pin"
-        show(self.follow, desk.selected)
+        show(self.follow, desk.selected and not advised)
         self.score.disabled = desk.test is None or model in desk.tested
         if self.editor.value == self._written or self._edited is not desk.selected:
             self.editor.value = self._written = model.equation(digits=6)
@@ -239,3 +241,11 @@ class ModelPanel(Panel):
         except Exception as error:  # the old view must not stay up as if it were this model's
             self.view.value = empty(explained(error))
         self.view.remove_class("wb-stale")
+
+
+def _typeset(model: wb.Model) -> Markup:
+    """The equation for MathJax, with a rough width by which the style sheet makes it fit."""
+    latex = model.latex()
+    lines = re.sub(r"\\(left|right|text|operatorname|begin|end)|aligned|[{}]|\\,| ", "", latex)
+    width = len(model.output) + max(map(len, lines.split("&")))
+    return tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")

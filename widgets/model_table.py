@@ -35,7 +35,7 @@ def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
     model, advised, shown = archive[row], desk.advice.pick, desk.shown
     recommended = advised is not None and model == advised.model
     pins = [text for text, p in zip(PIN_LABELS, desk.pinned, strict=False) if p.model == model]
-    scores = [short(score, 4) for score in archive.scores[row].tolist()]
+    scores = [short(score, 4, padded=True) for score in archive.scores[row].tolist()]
     hint = "Recommended. " * recommended + "Not on the front." * bool(archive.ranks[row])
     return {
         "row": row,
@@ -47,4 +47,7 @@ def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
 
 @lru_cache(5 * MOST_ROWS)
 def _text(candidate: Candidate) -> str:
-    return candidate.model.equation(digits=3)[:_EQUATION_CHARACTERS]
+    """The start of the right-hand side. The column's heading gives the left."""
+    model = candidate.model
+    right = model.equation(digits=3).split(" = ", 1 + model.output.count(" = "))[-1]
+    return right[:_EQUATION_CHARACTERS]

@@ -16,6 +16,7 @@ from widgets.controls import styled, tag, text
 from widgets.desk import Desk
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_PATIENCE_SECONDS = 0.3
 _FIRST_GENERATIONS = 5  # that a picture waits for, when nobody will see the front move
 
 
@@ -129,6 +130,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
             lambda: (steered and self._steering(), needs()),
             follows or (lambda: self.desk and self.desk.search.state),
             interval,
+            patience=_PATIENCE_SECONDS if ticking is clock.ADVICE else 0.0,
         )
         self._schedule(ticking, drawing)
 
@@ -155,9 +157,11 @@ class Panel(ipw.Box):  # type: ignore[misc]
         live = {_WIDGET: self._repr_mimebundle_()[_WIDGET], "text/plain": "", "text/html": ""}
         display(live, raw=True)  # type: ignore[no-untyped-call]
         display(self._still(hidden=True), raw=True, display_id=self.model_id)  # type: ignore[no-untyped-call]
-        if not any(drawing.follows == self._at_rest for _, drawing in self._drawings):
+        if not any(drawing.needs == self._at_rest for _, drawing in self._drawings):
             renew = partial(self._reporting, self._renew_still)
-            self._schedule(clock.FIGURES, clock.Drawing(renew, tuple, self._at_rest, 3.0, rest=3))
+            self._schedule(
+                clock.FIGURES, clock.Drawing(renew, self._at_rest, tuple, 0, patience=2.0)
+            )
 
     def _at_rest(self) -> object:
         """What the picture shows, or nothing while the search runs and needs the time."""

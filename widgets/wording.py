@@ -10,11 +10,13 @@ from widgets.runner import meeting_all
 from workbench.population import Aims
 
 
-def short(value: float, digits: int = 3) -> str:
-    """`value` to `digits` significant digits, but whole numbers in full."""
+def short(value: float, digits: int = 3, padded: bool = False) -> str:
+    """`value` to `digits` significant digits, `padded` with zeros if asked; whole ones in full."""
     if not np.isfinite(value):
         return "–" if np.isnan(value) else "∞" if value > 0 else "−∞"
-    return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e6 else f"{value:.{digits}g}"
+    if abs(value) < 1e6 and (value % 1 == 0 or abs(value) >= 10 ** (digits - 1)):
+        return f"{value:.0f}"
+    return f"{value:{'#' * padded}.{digits}g}"
 
 
 def _joined(items: Sequence[object]) -> str:

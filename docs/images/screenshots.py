@@ -17,8 +17,7 @@ from widgets import Workbench
 from workbench import cases
 
 case = cases.load("extruder_dynamic")
-app = Workbench(case)
-app.desk = app.desk.of(wb.Search(case.data, seed=1), case.test, case.title)
+app = Workbench(wb.Search(case.data, seed=1), case.test, case.title)
 app"""
 _TABS = ["Step and gain", "Residuals", "Compare", "Edit", "Export", "Final test", "Simulation"]
 
@@ -64,12 +63,12 @@ def _every_view(lab: Lab, folder: Path, theme: str) -> None:
 def main(everything: Path | None) -> None:
     """Steer one seeded search, and take pictures on the way."""
     here = Path(__file__).parent
-    with TemporaryDirectory() as folder, jupyterlab(Path(folder), height=2200, scale=1.5) as lab:
+    with TemporaryDirectory() as folder, jupyterlab(Path(folder), height=2600, scale=1.5) as lab:
         lab.open("pictures.ipynb", _CELL)
         lab.run(0)
         lab.add_cell("")  # takes the notebook's own highlight away from the app
         _steer(lab, "pass", 25)
-        _steer(lab, "search.prefer([wb.Goal('size', 60, 2)])", 15)
+        _steer(lab, "search.prefer([wb.Goal('size', 40, 2)])", 15)
         _steer(lab, "search.prefer([*search.goals, wb.Goal('rmse', 0.03, 2)])", 15)
         _take(lab, ".wb-app", here / "workbench.png")
         lab.button("Data").click()

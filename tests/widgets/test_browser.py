@@ -100,7 +100,9 @@ def test_a_whole_job_from_a_file_to_a_search_that_outlives_the_kernel(lab, table
     chart.click(position={"x": x + 4, "y": y})
     expect(lab.button("Show recommended")).to_be_visible()
     assert lab.python("print(app.model.equation(3))") == equation
-    expect(page.locator(".wb-models [aria-selected=true]")).to_contain_text(equation[:100])
+    expect(page.locator(".wb-models [aria-selected=true]")).to_contain_text(
+        equation.partition(" = ")[2][:100]
+    )
     page.locator(".wb-models tbody tr").first.click()
     expect(page.locator(".wb-models tbody tr").first).to_have_attribute("aria-selected", "true")
     expect(page.locator(".wb-equation mjx-math")).to_be_visible()

@@ -38,7 +38,7 @@ class TestGoals:
         assert max(size for _, size in drawn(front)) <= 9
         meeting = sum(model.size <= 9 for model in search.archive)
         count = goals.editor.reach["size"]["goals"]["2"]["text"]
-        assert count == f"✓ {meeting} of {len(search.archive)} meet it"
+        assert count == f"✓ met by {meeting}"
 
     def test_a_typed_goal_reaches_the_search_and_may_stand_on_two_levels(self, search):
         editor = GoalsPanel(search).editor

@@ -34,7 +34,7 @@ function goalEdge({ scale, goals }, valueOf) {
 
 function scatter(axisOf, [xIndex, yIndex], width, height, valueOf) {
   const [left, right, top, bottom] = [62, width - 14, 26, height - 42];
-  const x = { ...axisOf(xIndex, left, right, 80), span: [top - 6, bottom], pill: () => top - 14 };
+  const x = { ...axisOf(xIndex, left, right, 60), span: [top - 6, bottom], pill: () => top - 14 };
   const y = { ...axisOf(yIndex, bottom, top, 46), span: [left, right], upright: true };
   y.pill = (size) => right - 84 - size / 2; // clear of the other goal, and of a front's steep end
   const [goalX, goalY] = [x, y].map((axis) => goalEdge(axis, valueOf));

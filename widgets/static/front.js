@@ -1,6 +1,7 @@
 // The live front: its choice of axes, the chart, a tooltip, and the slider through the past.
 
 const REACH_PIXELS = 14;
+const MOST_BESIDE_GOALS = 5; // objectives; with more, the chart takes the whole width
 const LEGEND = ["preferable", "archive", "population", "recommended", "selected"];
 
 class Front {
@@ -40,13 +41,12 @@ class Front {
     this.changes = html("div", { class: "wb-changes" });
     this.moment = html("span", { class: "wb-moment" });
     this.back = html("button", { onclick: () => act(model, "replay", null) }, "Now");
-    const key = (kind) =>
-      html("span", {}, svg("svg", { width: 20, height: 20 }, svg("path", { class: `wb-${kind}`, d: MARKS[kind](10, 10, 7) })), kind);
+    this.legend = html("div");
     fill(
       root,
       this.tools,
       html("div", { class: "wb-stage" }, this.chart, this.empty, this.tip),
-      html("div", { class: "wb-legend" }, LEGEND.map(key)),
+      this.legend,
       html("div", { class: "wb-replay" }, "Replay", html("div", {}, this.changes, this.slider), this.moment, this.back),
     );
   }
@@ -98,6 +98,8 @@ class Front {
     const state = JSON.stringify([view, objectives.map((each) => each.label)]);
     if (state === this.toolState) return;
     this.toolState = state;
+    this.drawLegend(view.chart === "trade-off");
+    this.tools.classList.toggle("wb-crowded", objectives.length > MOST_BESIDE_GOALS);
     const log = (index, text) => {
       const { name, label } = objectives[index];
       const onclick = () => this.choose({ log: { ...this.model.get("view").log, [name]: !view.logs[index] } });
@@ -117,6 +119,14 @@ class Front {
         ? [axis("x", view.pair[0]), axis("y", view.pair[1])]
         : html("span", {}, "log", objectives.map((each, i) => log(i, each.name))),
     );
+  }
+
+  drawLegend(lines) {
+    const key = (kind) => {
+      const mark = svg("path", { class: `wb-${kind}`, d: lines ? "M2,10h14" : MARKS[kind](10, 10, 7) });
+      return html("span", {}, svg("svg", { width: 20, height: 20 }, mark), kind);
+    };
+    fill(set(this.legend, { class: `wb-legend ${lines ? "wb-lines" : ""}` }), LEGEND.map(key));
   }
 
   drawReplay() {

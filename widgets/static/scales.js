@@ -51,7 +51,7 @@ function makeScale(values, goals, { log, whole }, from, to, spacing) {
   const [low, high] = [warp(ticks[0]), warp(ticks.at(-1))];
   const way = Math.sign(to - from);
   const zero = log && [...values, ...goals].some((value) => value <= 0);
-  const [start, end] = [from + way * (zero ? 34 : 10), to - way * 14];
+  const [start, end] = [from + way * (zero ? 34 : 10), to - way * 20];
   return {
     from,
     to,

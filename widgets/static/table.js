@@ -19,22 +19,22 @@ export default {
       if (next) select(next);
     };
 
-    function drawHead(columns, order) {
+    function drawHead(columns, order, output) {
       const sortable = ({ name, label }) => {
         const way = order.name === name && (order.rising ? "ascending" : "descending");
         const button = html("button", { "data-key": name, onclick: () => act(model, "sort", name) }, label);
         return html("th", { "aria-sort": way }, button);
       };
-      refill(head, html("th", { "aria-label": "Marks" }), columns.map(sortable), html("th", {}, "Equation"));
+      refill(head, html("th", { "aria-label": "Marks" }), columns.map(sortable), html("th", {}, output));
       fill(body);
     }
 
     function draw() {
-      const { columns, order, rows } = model.get("frame");
+      const { columns, order, output, rows } = model.get("frame");
       el.hidden = !rows?.length;
       if (!rows) return;
-      if (heading !== JSON.stringify([columns, order])) drawHead(columns, order);
-      heading = JSON.stringify([columns, order]);
+      if (heading !== JSON.stringify([columns, order, output])) drawHead(columns, order, output);
+      heading = JSON.stringify([columns, order, output]);
       while (body.rows.length > rows.length) body.lastChild.remove();
       const current = Math.max(0, rows.findIndex((each) => each.selected));
       rows.forEach(({ cells, selected, hint }, index) => {
