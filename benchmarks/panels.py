@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import expect
 
-from benchmarks.jupyterlab import Lab, jupyterlab
+from benchmarks.browser import Lab, jupyterlab
 
 _SETUP = """
 import time, zlib

@@ -46,9 +46,9 @@ class Workbench(Panel):
         self._lay_out(top, self.note, self.data_panel, self._no_search, self._steering_page)
         self.observe(lambda _: self._take_up(), "desk")
         self._take_up()
-        traitlets.link((self.data_panel, "desk"), (self, "desk"))  # type: ignore[no-untyped-call]
+        traitlets.link((self.data_panel, "desk"), (self, "desk"))
         for panel in (self.run_panel, self.front_panel, self.goals_panel, self.model_panel):
-            traitlets.link((self, "desk"), (panel, "desk"))  # type: ignore[no-untyped-call]
+            traitlets.link((self, "desk"), (panel, "desk"))
 
     @property
     def model(self) -> wb.Model:

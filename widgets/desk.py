@@ -8,7 +8,7 @@ from typing import Self
 from weakref import WeakValueDictionary
 
 import workbench as wb
-from widgets.runner import Runner, pause_all
+from widgets.runner import Runner
 from workbench import storage
 from workbench.population import Aims
 
@@ -55,11 +55,10 @@ class Desk:
 
     @classmethod
     def of(cls, search: wb.Search, test: wb.Dataset | None = None, title: str = "") -> "Desk":
-        """The one desk of `search`. Taking up a new search pauses the one that was running."""
+        """The one desk of `search`."""
         if test and ({*test.inputs}, test.output) != ({*search.data.inputs}, search.data.output):
             raise ValueError(f"test= needs the search's inputs and output, but is a {test!r}.")
         if (desk := _DESKS.get(id(search))) is None:
-            pause_all()
             desk = _DESKS[id(search)] = cls(search)
         desk.test, desk.title = test or desk.test, title or desk.title
         return desk
@@ -102,6 +101,9 @@ class Desk:
         row = next((row for row, each in enumerate(models) if each == model), None)
         return Pick(model) if row is None else Pick.of(models, row)
 
+    def _rescored(self, pick: Pick) -> Pick:
+        return Pick(pick.model, {**pick.scores, **self.pick(pick.model).scores})
+
     def toggle_pin(self, pick: Pick) -> None:
         """Keep `pick` for comparison, or let it go if it is kept."""
         others = tuple(each for each in self.pinned if each.model != pick.model)
@@ -113,6 +115,9 @@ class Desk:
         """Bring `advice` up to date, which may take seconds on long records."""
         state = self.search.state
         if len(state.archive) and state.archive is not self.advice.archive:
+            if self.advice.archive and self.advice.archive.aims.names != state.aims.names:
+                self.pinned = tuple(map(self._rescored, self.pinned))
+                self.selected = self.selected and self._rescored(self.selected)
             try:
                 chosen = self.search.recommend()
                 pick, reasons = Pick(chosen.model, chosen.scores), chosen.reasons

@@ -114,7 +114,7 @@ class FrontPanel(Panel):
         kinds = np.full(len(models), _POPULATION, np.uint8)
         if past:  # today's archive stays behind it, which also keeps the axes still
             scores = np.vstack([_on(aims, archive), past.scores])
-            kinds = np.repeat(np.uint8([_ARCHIVE, _PREFERABLE]), [len(archive), len(past.scores)])
+            kinds = np.array([_ARCHIVE] * len(archive) + [_PREFERABLE] * len(past.scores), np.uint8)
         elif len(scores := models.scores):
             kinds[: len(archive)] = np.where(archive.ranks == 0, _PREFERABLE, _ARCHIVE)
         moments = [each.generation for each in state.timeline]

@@ -37,7 +37,7 @@ class ModelPanel(Panel):
         super().__init__(search, "wb-card wb-model")
         act, self._sent, self._order = self._action, Sent(), ("", True)
         self._written = ""  # what this panel last put into the editor
-        self._edited: Pick | None = None
+        self._edited: wb.Model | None = None
         self.title = heading("Models")
         self.table = ModelTable({"select": act(self._select), "sort": act(self._sort)})
         self.about, self.reasons = text(kind="wb-grow"), text(kind="wb-soft")
@@ -125,7 +125,7 @@ class ModelPanel(Panel):
         if not (desk := self.desk) or not (pick := desk.shown):
             return None
         more = {
-            "Compare": (desk.pinned, desk.search.state.aims.objectives),
+            "Compare": (pick, desk.pinned, desk.search.state.aims.objectives),
             "Export": self.target.value,
             "Final test": (desk.test, desk.tested),
         }
@@ -228,9 +228,10 @@ class ModelPanel(Panel):
         self.pin.description = "Unpin" if any(p.model == model for p in desk.pinned) else "Pin"
         show(self.follow, desk.selected and not advised)
         self.score.disabled = desk.test is None or model in desk.tested
-        if self.editor.value == self._written or self._edited is not desk.selected:
+        chosen = desk.selected and desk.selected.model
+        if self.editor.value == self._written or self._edited != chosen:
             self.editor.value = self._written = model.equation(digits=6)
-        self._edited = desk.selected
+        self._edited = chosen
 
     def _draw_view(self) -> None:
         if not (desk := self.desk) or not (pick := desk.shown):

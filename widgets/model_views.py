@@ -83,11 +83,10 @@ def comparison(desk: Desk, pick: Pick) -> Markup:
     rows = [
         [
             name,
-            *(short(scores.get(each.name, float("nan")), 4) for each in objectives),
+            *(short(kept.scores.get(each.name, float("nan")), 4) for each in objectives),
             str(kept.model.parameters),
         ]
         for name, kept in picks.items()
-        for scores in [{**kept.scores, **desk.pick(kept.model).scores}]
     ]
     models = {name: kept.model for name, kept in picks.items()}
     return _stack(

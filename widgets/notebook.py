@@ -16,7 +16,7 @@ _cells_run = 0
 
 
 def _shell() -> Any:
-    return get_ipython()  # type: ignore[no-untyped-call]
+    return get_ipython()
 
 
 def _request() -> dict[str, Any]:

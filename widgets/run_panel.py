@@ -105,7 +105,9 @@ class RunPanel(Panel):
         super().close()
 
     def _take_up(self, old: Desk | None) -> None:
-        """Show the settings of a new search, and keep the one before within reach."""
+        """Show the settings of a new search, and keep the one before paused and within reach."""
+        if old:
+            old.runner.pause()
         worth = [old] if old and old.search.generation else []
         self._earlier = [each for each in (*worth, *self._earlier) if each is not self.desk]
         labels = [(repr(each.search), each) for each in self._earlier]
@@ -121,7 +123,6 @@ class RunPanel(Panel):
 
     def _go_back(self) -> None:
         if chosen := self.earlier.value:
-            self._desk.runner.pause()
             self.desk = chosen
 
     def _toggle(self) -> str:

@@ -37,4 +37,5 @@ def launch(folder: str | os.PathLike[str] = ".", extra_args: Sequence[str] = ())
         write_kernel_spec(Path(first, "kernels", "python3"))
         places = filter(None, [first, os.environ.get("JUPYTER_PATH")])
         os.environ["JUPYTER_PATH"] = os.pathsep.join(places)
-        LabApp.launch_instance([str(start), f"--notebook-dir={start.parent}", *extra_args])
+        arguments = [str(start), f"--notebook-dir={start.parent}", *extra_args]
+        LabApp.launch_instance(arguments)  # type: ignore[no-untyped-call]

@@ -11,7 +11,7 @@ from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 import workbench as wb
-from benchmarks.jupyterlab import CHROMIUM, jupyterlab
+from benchmarks.browser import CHROMIUM, jupyterlab
 
 pytestmark = [
     pytest.mark.browser,

@@ -161,9 +161,10 @@ class TestRun:
 
     def test_a_new_method_starts_afresh_and_the_old_search_stays_in_reach(self, search):
         app = Workbench(search.prefer([Goal("size", 30, 2)]))
-        panel = app.run_panel
+        panel, runner = app.start().run_panel, app.desk.runner
         panel.method.value = "polynomial"
         panel.restart.click()
+        runner.join()
         new = app.front_panel.search
         assert (new.method.name, new.generation, new.goals) == ("polynomial", 0, search.goals)
         panel.earlier.index = 1
@@ -206,6 +207,13 @@ class TestModel:
         fitted = [leaf.value for leaf in panel.model.leaves if hasattr(leaf, "value")]
         assert fitted == pytest.approx([0.7, 0.3], abs=0.01)
         assert panel.model in search.population
+
+    def test_a_pinned_model_is_scored_on_an_objective_that_comes_later(self, search):
+        panel = ModelPanel(search).refresh()
+        panel.pin.click()
+        search.set_objectives(["rmse", "size"], monitor=["lag"])
+        (pinned,) = panel.refresh().desk.pinned
+        assert pinned.scores["lag"] == pinned.model.max_lag
 
     def test_a_malformed_equation_is_named_and_kept_for_mending(self, search):
         panel = ModelPanel(search).refresh()
