@@ -29,6 +29,8 @@ from widgets.panel import Panel, explained
 from widgets.wording import short
 from workbench.export import TARGETS
 
+_WIDEST_LINE = 120  # characters
+
 
 class ModelPanel(Panel):
     """The front as a table, and all about the selected model or else the recommended one."""
@@ -249,4 +251,8 @@ def _typeset(model: wb.Model) -> Markup:
     latex = model.latex()
     lines = re.sub(r"\\(left|right|text|operatorname|begin|end)|aligned|[{}]|\\,| ", "", latex)
     width = len(model.output) + max(map(len, lines.split("&")))
-    return tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
+    typeset = tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
+    if width <= _WIDEST_LINE:
+        return typeset
+    # One term is wider than the panel, and only plain text can break inside it.
+    return tag("div", typeset, tag("code", model.equation(4), kind="wb-soft"))

@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import expect
 
 from benchmarks.browser import Lab, jupyterlab
+from workbench import cases
 
 _CELL = """\
 import workbench as wb
 from widgets import Workbench
 from workbench import cases
 
-case = cases.load("extruder_dynamic")
+case = cases.load("level")
 app = Workbench(wb.Search(case.data, seed=1), case.test, case.title)
 app"""
 _TABS = ["Step and gain", "Residuals", "Compare", "Edit", "Export", "Final test", "Simulation"]
@@ -67,16 +68,17 @@ def main(everything: Path | None) -> None:
         lab.open("pictures.ipynb", _CELL)
         lab.run(0)
         lab.add_cell("")  # takes the notebook's own highlight away from the app
-        _steer(lab, "pass", 25)
-        _steer(lab, "search.prefer([wb.Goal('size', 40, 2)])", 15)
-        _steer(lab, "search.prefer([*search.goals, wb.Goal('rmse', 0.03, 2)])", 15)
+        _steer(lab, "pass", 6)
+        _steer(lab, "search.prefer([wb.Goal('size', 40, 2)])", 6)
+        _steer(lab, "search.prefer([*search.goals, wb.Goal('rmse', 0.07, 2)])", 6)
         _take(lab, ".wb-app", here / "workbench.png")
         lab.button("Data").click()
+        lab.page.get_by_label("Example").select_option(label=cases.CASES["extruder_dynamic"])
         _take(lab, ".wb-data", here / "data.png")
         lab.button("Search").click()
 
         _theme(lab, "dark")
-        _steer(lab, "search.set_objectives(['rmse', 'size', 'correlation'], ['lag'])", 10)
+        _steer(lab, "search.set_objectives(['rmse', 'size', 'correlation'], ['lag'])", 4)
         _take(lab, ".wb-pair", here / "trade-off.png")
         if everything:
             lab.python("app.desk.toggle_pin(app.desk.pick(search.front[-1]))")
