@@ -146,7 +146,7 @@ def main() -> None:
     """Run the parts that are asked for, or all three."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["speed", "latency", "growth"])
-    parser.add_argument("--generations", type=int, default=100)
+    parser.add_argument("--generations", type=int, default=40)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--minutes", type=float, default=20)
     options = parser.parse_args()

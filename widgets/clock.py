@@ -9,8 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-_TICK_SECONDS = 0.03
-_REST, _LONGEST_REST_SECONDS = 80, 120.0
+_REST, _LONGEST_REST_SECONDS = 150, 120.0
 
 
 @dataclass(eq=False)
@@ -49,8 +48,8 @@ class Drawing:
 class Clock:
     """One thread for the drawings of all panels, which ends when the last of them is closed."""
 
-    def __init__(self, name: str) -> None:
-        self._name = f"workbench {name}"
+    def __init__(self, name: str, tick: float) -> None:
+        self._name, self._seconds = f"workbench {name}", tick
         self._drawings: tuple[Drawing, ...] = ()
         self._ticking = False
         self._woken, self._listing = threading.Event(), threading.Lock()
@@ -81,7 +80,7 @@ class Clock:
 
     def _tick(self) -> None:
         while self._ticking_on():
-            self._woken.wait(_TICK_SECONDS)
+            self._woken.wait(self._seconds)
             self._woken.clear()
             self.update()
 
@@ -92,4 +91,8 @@ class Clock:
 
 
 # Choosing a model and drawing a figure can each take seconds, and must not hold up a frame.
-ADVICE, FRAMES, FIGURES = CLOCKS = Clock("advice"), Clock("frames"), Clock("figures")
+ADVICE, FRAMES, FIGURES = CLOCKS = (
+    Clock("advice", 0.2),
+    Clock("frames", 0.05),
+    Clock("figures", 0.2),
+)

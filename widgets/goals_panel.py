@@ -84,7 +84,7 @@ class GoalsPanel(Panel):
         self._offer()
         top = row(heading("Goals"), self.undo, self.redo)
         self._lay_out(top, self.sentence, self.editor, self.note, self.choice, self._form)
-        self._keep_drawn(clock.FRAMES, self._draw, 0.4, lambda: self._edits)
+        self._keep_drawn(clock.FRAMES, self._draw, 0.8, lambda: self._edits)
 
     def picture(self) -> Figure:
         """The trade-off graph, under the sentence that says what the search is after."""

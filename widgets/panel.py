@@ -146,7 +146,14 @@ class Panel(ipw.Box):  # type: ignore[misc]
         return desk, len(state.log), desk.runner.status, bool(state.generation)
 
     def _keep_advised(self) -> None:
-        self._keep_drawn(clock.ADVICE, lambda: self.desk and self.desk.advise(), 2.0)
+        def stage() -> object:
+            """Each new choice costs a figure, so a run gets one at 9, 36, 81, … seconds."""
+            search = self.desk and self.desk.search
+            return search and (
+                int(search.state.seconds**0.5 / 3) if search.running else search.state
+            )
+
+        self._keep_drawn(clock.ADVICE, lambda: self.desk and self.desk.advise(), 2.0, follows=stage)
 
     def _ipython_display_(self) -> None:
         """Show the live panel, and under it a picture that only an exported notebook reveals."""

@@ -81,7 +81,7 @@ class RunPanel(Panel):
         self._earlier: list[Desk] = []
         self.observe(lambda change: self._take_up(change.old), "desk")
         self._take_up(None)
-        self._keep_drawn(clock.FRAMES, self._draw, 0.25)
+        self._keep_drawn(clock.FRAMES, self._draw, 0.4)
 
     def picture(self) -> Figure:
         """The convergence of the first objective."""

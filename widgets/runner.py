@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench import Population, Search
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 _pausing = threading.Event()  # ends the latest run; a search takes every core, so only one runs
 
 

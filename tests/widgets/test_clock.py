@@ -21,7 +21,7 @@ def test_progress_waits_for_spare_time_but_a_need_does_not():
 
 
 def test_the_thread_ends_with_its_last_drawing():
-    clock, drawn = Clock("test"), threading.Event()
+    clock, drawn = Clock("test", 0.01), threading.Event()
     clock.add(drawing := Drawing(drawn.set, tuple, tuple, 0))
     (thread,) = (each for each in threading.enumerate() if each.name == "workbench test")
     assert drawn.wait(60)
