@@ -9,7 +9,7 @@ from workbench.compiling import kernel, routine
 from workbench.kernels.machine import FIRST_FILTER
 from workbench.kernels.program import ARITY, FEEDBACK, INPUT, OPCODES, PARAMETER, Program
 
-_MOST_WHITENING = 0.99
+_MOST_WHITENING, _CAUTION = 0.99, 1.3
 _MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])
 
 # What each choice of structure counts for, beside a tuned number's 1.
@@ -69,12 +69,17 @@ def whitened_variance(variance: float, correlation: float) -> float:
     return variance * (1 - 2 * rho * correlation + rho**2)
 
 
-def effective_count(count: int, correlation: float) -> float:
-    """How many independent errors `count` errors with this lag-one correlation are worth."""
+def whitened_rate(count: int, correlation: float) -> float:
+    """What a unit of complexity adds to the log variance of `count` whitened errors.
+
+    It is the Bayesian information criterion's rate, raised because a search tries so many models,
+    and more so for correlated errors, which one pole never whitens fully.
+    """
+    return (_CAUTION + whitening(correlation)) * math.log(count) / count
+
+
+def plain_rate(count: int, correlation: float) -> float:
+    """The same for errors as they are, counted by the independent ones that they are worth."""
     rho = whitening(correlation)
-    return max(count * (1 - rho) / (1 + rho), min(count, 3 * math.sqrt(count)))
-
-
-def rate(count: float) -> float:
-    """What a unit of complexity adds to the log variance of `count` independent errors, by BIC."""
-    return math.log(count) / count
+    worth = max(count * (1 - rho) / (1 + rho), min(count, 3 * math.sqrt(count)))
+    return _CAUTION * math.log(worth) / worth

@@ -69,6 +69,30 @@ def suggested_max_lag(signals: Floats, bounds: Ints) -> int:
     return lag
 
 
+def suggested_warmup(signals: Floats, bounds: Ints, max_lag: int) -> int:
+    """`max_lag`, unless the segments start at rest and that would cut out much of what they show.
+
+    At rest the history before a segment is known, and a step test may move early and never again.
+    """
+    inputs, output = signals[:-1, :_MOST_ROWS], interpolated(signals[-1], bounds)[:_MOST_ROWS]
+    starts = bounds[:-1][bounds[:-1] < len(output)]
+    heads = np.minimum(
+        starts[:, None] + np.arange(max_lag + 1), bounds[1 : len(starts) + 1, None] - 1
+    )
+    heads = np.minimum(heads, len(output) - 1)
+    signals = np.vstack([inputs, output])
+    tolerances = np.append(0.02 * np.ptp(inputs, axis=1), 0.3 * output.std())[:, None, None]
+    moved = np.abs(signals[:, heads] - signals[:, heads[:, :1]]) > tolerances
+    rest = int(np.append(moved.any(axis=(0, 1)), True).argmax())
+    steps = (np.abs(np.diff(inputs)) > tolerances[:-1, 0]).any(axis=0).sum()
+    step_test = moved[:-1].any() and steps <= 8 * len(starts)
+    squares = (output - output.mean()) ** 2
+    share = squares[np.unique(heads)].sum() / (squares.sum() or 1.0)
+    if share > 0.5 or (rest >= 3 and (step_test or share > 0.3)):
+        return min(max(rest, 2), max_lag)
+    return max_lag
+
+
 def memory(output: Floats) -> int:
     """The samples over which `output` stays correlated with itself."""
     centred = output - output.mean()

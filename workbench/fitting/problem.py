@@ -21,7 +21,7 @@ class Problem:
     """The data, the lags that models may use, and the rows on which all of them are compared.
 
     The first `warmup` rows of each segment are not scored, so that no scored row reads an input
-    from before its segment's start. Without `feedthrough`, `u[k]` may not act on `y[k]`.
+    from before its segment's start, unless that start is at rest. Without `feedthrough`, `u[k]` may not act on `y[k]`.
     """
 
     def __init__(self, data: Dataset, max_lag: int | None = None, feedthrough: bool = True) -> None:
@@ -36,7 +36,9 @@ class Problem:
         self.max_lag = (
             lags.suggested_max_lag(data.signals, data.bounds) if max_lag is None else max_lag
         )
-        self.warmup = self.max_lag
+        self.warmup = self.max_lag and lags.suggested_warmup(
+            data.signals, data.bounds, self.max_lag
+        )
         self.columns = {name: row for row, name in enumerate(data.inputs)}
         self.records = self._warmed(data.signals, data.bounds)
         self.scored = ~np.isnan(self.records.measured)

@@ -4,27 +4,44 @@ import math
 
 import numpy as np
 
-from workbench.arrays import Floats
 from workbench.fitting import criteria
 from workbench.fitting.problem import Problem
 from workbench.fitting.stress import shuffled_records
 from workbench.fitting.tuning import covariance, gram, tune
-from workbench.kernels.program import Program
+from workbench.kernels.program import Program, Records
 
-_PLAIN_SHARE, _CAUTION, _LEVERAGE_SHARE = 0.25, 1.3, 0.25
+# Chosen on the development suite of benchmarks/accuracy.py, where the result is flat around them.
+_PLAIN_SHARE, _EXCESS_SHARE, _START_UP_SHARE = 0.15, 0.35, 0.3
+_RESTARTS, _SHORT_WARMUP = 3, 15
+
+
+def _restarted(problem: Problem) -> Records:
+    """The sample with some fresh starts, each after a short warm-up on the rows before it."""
+    sample = problem.sample
+    _, free, stop = sample.segments.T
+    longest = int((stop - free).argmax())
+    if not problem.is_dense or stop[longest] - free[longest] < 2 * _RESTARTS * _SHORT_WARMUP:
+        return sample
+    cuts = np.linspace(free[longest], stop[longest], _RESTARTS + 2).astype(int)[1:]
+    starts = cuts[:-1] - _SHORT_WARMUP
+    segments = np.vstack([sample.segments, np.column_stack([starts, cuts[:-1], cuts[1:]])])
+    segments[longest, 2] = cuts[0]
+    initial = np.append(sample.initial, sample.signals[-1, starts])
+    return sample._replace(segments=segments, initial=initial)
 
 
 class Risk:
-    """A log error variance, raised for complexity and for leverage. Lower is better.
+    """A log error variance, raised for what the fit to the data hides. Lower is better.
 
-    It is mostly the Bayesian information criterion of the free-run errors after whitening, which
-    gives no credit for fitting slow disturbances, and partly that of the errors as they are.
-    Leverage is the variance that the uncertainty of the model's numbers gives its output on
-    inputs that are like the data's, but shuffled.
+    It is mostly an information criterion of the free-run errors after whitening, which gives no
+    credit for fitting slow disturbances, and partly that of the errors as they are. Two excess
+    errors add to it. Leverage is the variance that the uncertainty of the model's numbers gives
+    its output on the inputs shuffled. Start-up is what it loses by starting in mid-record.
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._unseen = problem, shuffled_records(problem)
+        self._problem = problem
+        self._shuffled, self._restarted = shuffled_records(problem), _restarted(problem)
 
     def __call__(self, program: Program) -> float:
         """The risk of a program that was assembled for the problem."""
@@ -35,20 +52,22 @@ class Risk:
         variance = max(fit.squares / count, problem.round_off)
         correlation = fit.correlation * problem.is_dense
         whitened = criteria.whitened_variance(variance, correlation)
-        charge = _CAUTION * criteria.complexity(program, count)
-        as_whitened = math.log(whitened) + charge * criteria.rate(count)
-        worth = criteria.effective_count(count, correlation)
-        as_plain = math.log(variance) + charge * criteria.rate(worth)
-        leverage = self._leverage(program, criteria.whitening(correlation)) * whitened / variance
+        charge = criteria.complexity(program, count)
+        as_whitened = math.log(whitened) + charge * criteria.whitened_rate(count, correlation)
+        as_plain = math.log(variance) + charge * criteria.plain_rate(count, correlation)
+        leverage = whitened * self._leverage(program, criteria.whitening(correlation))
+        excess = (leverage + _START_UP_SHARE * self._start_up(program)) / variance
         mixed = as_whitened + _PLAIN_SHARE * (as_plain - as_whitened)
-        return mixed + _LEVERAGE_SHARE * math.log1p(leverage)
+        return mixed + _EXCESS_SHARE * math.log1p(excess) if excess < math.inf else math.inf
 
     def _leverage(self, program: Program, whitening: float) -> float:
         """The output's variance on the shuffled inputs, for a whitened noise of unit variance."""
         problem = self._problem
-        spread = (
-            covariance(program, problem.sample, whitening) * problem.sample_count / problem.count
-        )
-        unseen: Floats = gram(program, self._unseen, 0.0)
-        leverage = abs(float(np.sum(spread * unseen))) / len(self._unseen.measured)
-        return leverage if math.isfinite(leverage) else math.inf
+        spread = covariance(program, problem.sample, whitening)
+        total = abs(float(np.sum(spread * gram(program, self._shuffled, 0.0))))
+        return total / len(self._shuffled.measured) * problem.sample_count / problem.count
+
+    def _start_up(self, program: Program) -> float:
+        """What the fresh starts add to the mean square error."""
+        restarted, plain = (tune(program, r, 0) for r in (self._restarted, self._problem.sample))
+        return max(restarted.squares - plain.squares, 0.0) / self._problem.sample_count

@@ -43,10 +43,15 @@ def tune(
     whitening: float = 0.0,
     tolerance: float = 1e-9,
     useful: float = math.inf,
+    slowest: float = math.inf,
 ) -> Fit:
     """Levenberg-Marquardt from the program's own numbers, on those at `free` or on all."""
     free = parameters(program) if free is None else free
-    return Fit(*least_squares.fit(program, free, records, whitening, iterations, tolerance, useful))
+    return Fit(
+        *least_squares.fit(
+            program, free, records, whitening, iterations, tolerance, useful, slowest
+        )
+    )
 
 
 def with_one_step_weights(program: Program, free: Ints, records: Records) -> Program:

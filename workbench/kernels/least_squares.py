@@ -9,7 +9,7 @@ from workbench.kernels.program import OPCODES, Program, Records
 from workbench.kernels.sensitivities import prepare, sweep
 
 _DIV = OPCODES["div"]
-_SHORTEST_TIME, _SHORTEST_PERIOD = 0.05, 2.05
+_SHORTEST_TIME, _PERIODS = 0.05, (2.05, 1e6)
 
 
 @summing_routine
@@ -49,7 +49,7 @@ def _solve(factor: Floats, step: Floats) -> float:
 
 @routine
 def _move(
-    machine: Machine, values: Floats, free: Ints, step: Floats, longest: float, moved: Floats
+    machine: Machine, values: Floats, free: Ints, step: Floats, slowest: float, moved: Floats
 ) -> None:
     """Set `moved` to `values` plus `step`. A filter's constants move by a bounded factor."""
     copy(moved, values)
@@ -60,8 +60,8 @@ def _move(
             for i in range(node.right, node.last + 1):
                 if moved[i] != values[i]:
                     factor = np.exp(min(max(moved[i] - values[i], -1.0), 1.0))
-                    shortest = _SHORTEST_TIME if i == node.right else _SHORTEST_PERIOD
-                    moved[i] = max(min(values[i] * factor, max(longest, values[i])), shortest)
+                    low, high = (_SHORTEST_TIME, slowest) if i == node.right else _PERIODS
+                    moved[i] = max(min(values[i] * factor, max(high, values[i])), low)
 
 
 @routine
@@ -78,11 +78,13 @@ def fit(
     iterations: int,
     tolerance: float,
     useful: float,
+    slowest: float,
 ) -> tuple[Floats, float, float, float]:
     """Tune the numbers at nodes `free` to the errors, filtered by 1 - whitening·q⁻¹.
 
     Stops when a step promises less than the share `tolerance` of the loss, or when the loss is
-    not on course to fall below `useful`. Returns the values, then the three sums of `sweep`.
+    not on course to fall below `useful`. No time constant grows past `slowest` or the longest
+    segment. Returns the values, then the three sums of `sweep`.
     """
     machine, count = build(program), len(free)
     tape = prepare(machine, free, np.empty((0, 2), np.int64))
@@ -114,7 +116,7 @@ def fit(
         if not drop > tolerance * best[0] or best[0] - 2.0 * drop > useful:
             break
         wanted = drop > 10.0 * tolerance * best[0]
-        _move(machine, values, free, step, longest, moved)
+        _move(machine, values, free, step, min(slowest, longest), moved)
     return values, best[0], best[1], best[2]
 
 

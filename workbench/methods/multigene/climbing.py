@@ -14,6 +14,8 @@ from workbench.methods.multigene.screening import Context
 _ITERATIONS, _TOLERANCE = 6, 2e-4
 _GAIN = 1e-3  # the least fall in cost that is worth a step
 
+Price = Callable[[int, Program], float]
+
 
 class Rules(NamedTuple):
     """What a climb minimises, and within which limits.
@@ -23,7 +25,7 @@ class Rules(NamedTuple):
     """
 
     whitened: bool
-    price: Callable[[int, Program], float]
+    price: Price
     largest: float
     most_parameters: int
 
@@ -46,18 +48,17 @@ class Step(NamedTuple):
     cost: float
 
 
-def _fitted(draft: Draft, parent: Anatomy, useful: float) -> Fit:
+def _fitted(draft: Draft, parent: Anatomy, useful: float, slowest: float) -> Fit:
     """Tune from the parent's numbers, or from one-step weights where those lead nowhere."""
     problem, program, free = parent.problem, draft.program, draft.free
     records, count = problem.sample, problem.sample_count
-    for _ in range(2):
-        fit = tune(
-            program, records, _ITERATIONS, free, parent.whitening, _TOLERANCE, useful * count
-        )
-        if fit.squares < 4 * count * problem.variance:
-            break
-        program = with_one_step_weights(program, free, records)
-    return fit
+    settings = parent.whitening, _TOLERANCE, useful * count, slowest
+    fit = tune(program, records, _ITERATIONS, free, *settings)
+    if fit.squares < 4 * count * problem.variance:
+        return fit
+    return tune(
+        with_one_step_weights(program, free, records), records, _ITERATIONS, free, *settings
+    )
 
 
 def attempt(
@@ -66,7 +67,7 @@ def attempt(
     """The draft, fitted, if its cost comes out below `bar`."""
     problem = parent.problem
     useful = math.exp(min(bar - rules.price(draft.size, draft.program), 700.0))
-    fit = _fitted(draft, parent, useful)
+    fit = _fitted(draft, parent, useful, context.genes.slowest)
     variance = max(fit.squares / problem.sample_count, problem.round_off)
     if not rules.loss(variance, fit.correlation) < useful:
         return None

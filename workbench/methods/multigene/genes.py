@@ -43,14 +43,22 @@ def moments(values: Floats) -> tuple[float, float]:
 
 
 class Genes:
-    """Draws signals, filters and nonlinearities, which read the output only with `feedback`."""
+    """Draws signals, filters and nonlinearities.
+
+    They read the output only with `feedback`, and no time constant passes `slowest`.
+    """
 
     def __init__(
-        self, problem: Problem, primitives: Collection[str], seed: int, feedback: bool
+        self,
+        problem: Problem,
+        primitives: Collection[str],
+        seed: int,
+        feedback: bool = True,
+        slowest: float = math.inf,
     ) -> None:
         data = problem.data
         self.problem, self.output, self.primitives = problem, data.output, primitives
-        self.feedback, self._seed = feedback, seed
+        self.feedback, self.slowest, self._seed = feedback, slowest, seed
         self._columns = dict(zip((*data.inputs, data.output), problem.sample.signals, strict=True))
         self._moments = {name: moments(values) for name, values in self._columns.items()}
         self.inputs = [name for name in data.inputs if np.ptp(self._columns[name])]
@@ -62,7 +70,9 @@ class Genes:
         self._evidence = dict(zip(data.inputs, evidence, strict=True))
         self._bends = [name for name in primitives if name not in (*FILTERS, *_LINEAR)]
         self._bend_weights = list(accumulate(_BENDS.get(name, 1) for name in self._bends))
-        self._slowest = max(float(np.diff(problem.sample.segments[:, ::2]).max()) / 4, 2.0)
+        self._slow = min(
+            max(np.diff(problem.sample.segments[:, ::2]).max().item() / 4, 2.0), slowest
+        )
         self._stocked = lru_cache(2 * _LIBRARY)(self._numbered)
         self.compiled = lru_cache(_LIBRARY)(self._compiled)
 
@@ -108,7 +118,7 @@ class Genes:
         if not self.filters or self.feeds_back(node):
             return node
         name = self.filters[0] if rng.random() < 0.5 else rng.choice(self.filters)
-        tau = 0.7 * (self._slowest / 0.7) ** rng.random() ** 1.5
+        tau = 0.7 * (self._slow / 0.7) ** rng.random() ** 1.5
         if FILTERS[name].arity == 2:
             return call(name, node, Number(tau))
         tau = math.sqrt(2.0 * tau)
@@ -200,4 +210,4 @@ class Genes:
 
     def is_defined(self, node: Node) -> bool:
         """Whether `node` is safe to simulate, whatever its signals do."""
-        return domains.is_defined(node, self._positive, self.output)
+        return domains.is_defined(node, self._positive, self.output, self.slowest)

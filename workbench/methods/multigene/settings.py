@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from workbench.fitting.problem import Problem
-from workbench.methods.multigene.breeder import Limits, MultigeneBreeder
+from workbench.methods.multigene.breeder import MultigeneBreeder
+from workbench.methods.multigene.planning import Limits
 from workbench.methods.parts import Method, declare
 from workbench.model import whole_number
 from workbench.primitives import OPERATIONS
