@@ -1,0 +1,1 @@
+"""Scripts that measure accuracy and speed. Run each as `python -m benchmarks.NAME`."""
