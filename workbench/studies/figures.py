@@ -19,7 +19,7 @@ from workbench.studies.results import Study
 
 _COLOURS = (ORANGE, BLUE, "#009e73", "#cc79a7", RED, "#6a51a3", GREY)
 _MARKERS = "os^Dvp*"
-_FLOOR = 1e-7  # an exact fit is drawn here, so that rounding does not stretch an axis
+_EXACT = 1e-6  # a lower error is drawn at the end of its axis, which rounding would else stretch
 _BINS = 24
 _EFFORT = {"flops": "estimated floating-point operations", "seconds": "CPU time (s)"}
 
@@ -34,8 +34,9 @@ def histograms(
 
     Errors beyond the axis count in the bin at that end.
     """
-    errors = {name: study.values(name, column).clip(_FLOOR, 10) for name in study.methods}
-    quoted = {name: each for name, each in (published or {}).items() if name in errors}
+    quoted = {name: each for name, each in (published or {}).items() if name in study.methods}
+    floor = _floor([*study.table[column], *(each[0] for each in quoted.values())])
+    errors = {name: study.values(name, column).clip(floor, 10) for name in study.methods}
     known = np.concatenate([*errors.values(), *quoted.values()])
     bins = np.geomspace(known.min() / 1.1, known.max() * 1.1, 2 * _BINS)
     found = canvas.panels(axes, len(errors), (7.0, 0.85), stacked=True)
@@ -45,6 +46,8 @@ def histograms(
         style: dict[str, Any] = {"color": ORANGE, "marker": "D", "markevery": [1], "markersize": 5}
         spread = quoted.get(name, (np.nan,) * 3)
         ax.plot(spread, [1.2 * top] * 3, label="published range and mean", **style)
+        if exact := np.sum(values == floor):
+            ax.annotate(f"{exact} exact", (bins[1], 0), (3, 3), textcoords="offset points")
         ax.set(xlim=bins[[0, -1]], ylim=(0, 1.4 * top))
         ax.yaxis.set_major_locator(MaxNLocator(2, integer=True))
         ax.text(1.01, 0.4, str(name), transform=ax.transAxes, parse_math=False, va="center")
@@ -58,11 +61,11 @@ def histograms(
 def effort(study: Study, axes: Panels = None) -> list[Axes]:
     """The mean validation error ± one standard deviation, against operations and against time."""
     found = canvas.panels(axes, 2, (3.9, 3.2))
-    methods = study.progress["method"].unique()
+    methods, floor = study.progress["method"].unique(), _floor(study.progress["validation"])
     for ax, (against, title) in zip(found, _EFFORT.items(), strict=True):
         for place, method in enumerate(methods):
             curve, colour = study.effort(method, against), _COLOURS[place % len(_COLOURS)]
-            mean = curve["mean"].clip(lower=_FLOOR)
+            mean = curve["mean"].clip(lower=floor)
             ax.plot(mean, color=colour, label=str(method))
             bars = slice(place % 9, None, 9)
             # A bar that would pass zero has no end on this scale, and stops at a fifth of the mean.
@@ -98,12 +101,13 @@ def sweeps(
 def trade_offs(
     study: Study, x: str, y: str, goals: Iterable[Goal] = (), axes: Panels = None
 ) -> list[Axes]:
-    """Each method's pooled front, and the surfaces that half and a quarter of its runs attain.
+    """Each method's pooled front, and the surface that half of its runs attain.
 
-    The band lies between the surfaces of a quarter and of three quarters of the runs.
+    The band lies between the surfaces of a quarter and of three quarters of the runs. An exact fit
+    is drawn just below all other errors.
     """
     left, right = found = canvas.panels(axes, 2, (3.9, 3.4))
-    models = study.fronts.assign(**{y: study.fronts[y].clip(lower=_FLOOR)})
+    models = study.fronts.assign(**{y: study.fronts[y].clip(lower=_floor(study.fronts[y]))})
     pooled, surfaces = fronts.pooled(models, [x, y]), fronts.attainment(models, x, y)
     grid = np.unique([*surfaces[x], _finite(pooled[x]).max()])
     for place, (method, own) in enumerate(pooled.groupby("method", sort=False)):
@@ -133,7 +137,7 @@ def populations(
     Scores beyond the axes count in the bins at their ends.
     """
     members, goals = study.populations, tuple(goals)
-    across, up = _finite(members[x]), _finite(members[y]).clip(_FLOOR, 1.0)
+    across, up = _finite(members[x]), _finite(members[y]).clip(_floor(members[y]), 1.0)
     bins = (
         np.linspace(0, max(np.quantile(across, 0.99), 1.0), _BINS + 1),
         np.geomspace(up.min() / 1.1, up.max() * 1.1, _BINS + 1),
@@ -154,6 +158,11 @@ def populations(
     bar = found[0].figure.colorbar(mesh, ax=found, format="%g", pad=0.01)
     label(bar.ax, y=f"models, on {study.case.name}")
     return found
+
+
+def _floor(errors: Iterable[float]) -> float:
+    """Where exact fits are drawn: a little below all other errors."""
+    return min((each for each in errors if _EXACT < each < np.inf), default=_EXACT) / 2
 
 
 def _finite(values: "pd.Series[float]") -> Floats:

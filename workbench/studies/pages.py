@@ -47,6 +47,8 @@ def page(notebook: NotebookNode) -> str:
     for cell in body.select("table.dataframe td"):
         if cell.string == "NaN":
             cell.string = "–"
+        elif " " not in cell.get_text():  # or a line would break inside 1e-05
+            cell["style"] = "white-space: nowrap"
     for part in body.select(_TYPESET):
         for text in part.find_all(string=_MATH):
             if not text.find_parent(["code", "pre"]):

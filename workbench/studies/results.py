@@ -98,17 +98,18 @@ class Study:
     def effort(self, method: str, against: str = "flops", points: int = 100) -> pd.DataFrame:
         """The `mean` and `sd` over the runs of the validation error, by "flops" or "seconds".
 
-        The curve starts once every run has a model. A run that has ended keeps its last error.
+        The curve starts once three runs in four have a model. One that has ended keeps its last.
         """
         if against not in ("flops", "seconds"):
             raise ValueError(f"against is 'flops' or 'seconds', not {against!r}.")
         runs = [run for _, run in self.only(method).progress.groupby("seed")]
         if not runs:
             raise ValueError(f"{method!r} is fitted in one step, so it has no curve.")
-        start, end = (max(run[against].iloc[row] for run in runs) for row in (0, -1))
+        start = np.quantile([run[against].iloc[0] for run in runs], 0.75, method="higher")
+        end = max(run[against].iloc[-1] for run in runs)
         grid = np.geomspace(start, end, points).clip(start, end)
         errors = pd.DataFrame(
-            run["validation"].to_numpy()[run[against].searchsorted(grid, "right") - 1]
+            np.append(np.nan, run["validation"])[run[against].searchsorted(grid, "right")]
             for run in runs
         )
         with np.errstate(invalid="ignore"):
