@@ -1,6 +1,6 @@
 """How often the residual tests raise a false alarm, and how often they find a missing term.
 
-    python benchmarks/calibration.py [--trials 2000] [--only false-alarms|layouts|detection|speed]
+    python -m benchmarks.calibration [--trials 2000] [--only false-alarms|layouts|detection|speed]
 
 The layouts and detection take a quarter of the trials. All data is simulated.
 """

@@ -1,6 +1,6 @@
 """Time what objectives add to a generation, and ranking beside `moocore`.
 
-Run `python benchmarks/objectives.py`. Times are CPU seconds on one thread.
+Run `python -m benchmarks.objectives`. Times are CPU seconds on one thread.
 """
 
 import time
@@ -13,20 +13,11 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
+from benchmarks.timing import seconds
 from workbench import cases
 from workbench.objectives import Trial
 
 GENERATIONS, SEEDS = 15, 3
-
-
-def cpu_seconds(job: Callable[[], object], repeats: int = 1) -> float:
-    """The quickest of several runs."""
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        job()
-        times.append(time.process_time() - began)
-    return min(times)
 
 
 def plant(rows: int) -> wb.Dataset:
@@ -41,7 +32,7 @@ def plant(rows: int) -> wb.Dataset:
 def generation(data: wb.Dataset, objectives: list[str | wb.Objective]) -> float:
     """The mean time of a generation."""
     searches = [wb.Search(data, objectives, seed=seed, workers=1).step() for seed in range(SEEDS)]
-    times = [cpu_seconds(partial(s.run, GENERATIONS, show_progress=False)) for s in searches]
+    times = [seconds(partial(s.run, GENERATIONS, show_progress=False), 1) for s in searches]
     return sum(times) / (SEEDS * GENERATIONS)
 
 
@@ -80,7 +71,7 @@ def cost_of_ranking() -> None:
         "moocore.pareto_rank": partial(moocore.pareto_rank, table.to_numpy()),
     }
     for name, job in jobs.items():
-        print(f"{name:24}{cpu_seconds(job, 10) * 1e3:9.1f} ms")
+        print(f"{name:24}{seconds(job, 10) * 1e3:9.1f} ms")
 
 
 if __name__ == "__main__":

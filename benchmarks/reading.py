@@ -1,11 +1,10 @@
 """Time `read_table` beside `pandas.read_csv` on simulated historian exports.
 
-Run `python benchmarks/reading.py [--rows N]`. Times are CPU seconds, the best of two runs.
+Run `python -m benchmarks.reading [--rows N]`. Times are CPU seconds, the best of two runs.
 """
 
 import argparse
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from benchmarks.timing import seconds
 from workbench.reading import read_table
 
 COLUMNS = 20
@@ -48,16 +48,6 @@ def exports(rows: int) -> Iterator[tuple[str, bytes, dict[str, Any]]]:
     yield "day-first stamps", local, {"parse_dates": ["tag0"], "dayfirst": True}
 
 
-def cpu_seconds(read: Callable[[], object]) -> float:
-    """Give the CPU time of the quicker of two calls."""
-    times = []
-    for _ in range(2):
-        start = time.process_time()
-        read()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def main() -> None:
     """Print one line for each kind of file."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -68,8 +58,8 @@ def main() -> None:
         path = Path(folder) / "export.csv"
         for kind, content, options in exports(rows):
             path.write_bytes(content)
-            ours = cpu_seconds(partial(read_table, path))
-            theirs = cpu_seconds(partial(pd.read_csv, path, **options))
+            ours = seconds(partial(read_table, path), 2)
+            theirs = seconds(partial(pd.read_csv, path, **options), 2)
             print(f"{kind:<18}{ours:>10.2f} s{theirs:>7.2f} s{ours / theirs:>7.2f}", flush=True)
 
 

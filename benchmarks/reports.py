@@ -1,4 +1,4 @@
-"""Time the reports, from an empty folder: python benchmarks/reports.py [--quick] [--workers N]."""
+"""Time the reports from an empty folder: python -m benchmarks.reports [--quick] [--workers N]."""
 
 import argparse
 import os
