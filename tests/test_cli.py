@@ -171,7 +171,7 @@ def test_lab_and_report_pass_their_arguments_on(command, monkeypatch):
         ("simulate plant.json a.csv --time t", "'t'"),
         ("simulate plant.json a.csv --horizon 0", "horizon"),
         ("simulate plant.json a.csv --out a.csv", "already uses"),
-        ("export plant.json --to java", "invalid choice"),
+        ("export plant.json --to java", "choose from python, c"),
     ],
 )
 def test_bad_input_gets_one_line_and_exit_code_2(command, words, cause):
@@ -184,3 +184,8 @@ def test_the_package_runs_as_a_command():
     words = [sys.executable, "-m", "workbench", "--help"]
     shown = subprocess.run(words, capture_output=True, text=True, check=True).stdout
     assert all(name in shown for name in ("lab", "fit", "simulate", "export", "report"))
+
+
+def test_the_options_are_parsed_before_any_numerical_library_loads():
+    script = "import sys, workbench.cli; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -130,3 +130,10 @@ def test_a_used_model_can_be_copied_and_sent_to_another_process():
     for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert (twin, twin.origin, hash(twin)) == (model, model.origin, hash(model))
         assert twin.simulate(TABLE).equals(result)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [1e200, 1e-200, 0.0])
+def test_the_rmse_of_residuals_of_any_size_is_exact(size):
+    table = pd.DataFrame({"u": [size, -7 * size], "y": 0.0})
+    assert Model.parse("y = u").rmse(table) == pytest.approx(5 * size, rel=1e-12, abs=0)

@@ -13,10 +13,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from workbench.arrays import Floats
+from workbench.checks import whole_number
 from workbench.data.dataset import FEWEST_STEADY, Dataset
 from workbench.expression.nodes import Number
 from workbench.methods import Method
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.objectives import Objective
 from workbench.preferences import Goal
 from workbench.search import Search

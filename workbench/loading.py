@@ -9,7 +9,7 @@ import numpy as np
 from workbench import storage
 from workbench.data.columns import listed
 from workbench.model import Model
-from workbench.objectives import Objective, Trial, Wanted, resolve
+from workbench.objectives import Objective, Wanted, resolve
 from workbench.population import Aims, Population
 from workbench.search import Search
 
@@ -60,7 +60,7 @@ def _supply(search: Search, supplied: Mapping[str, Objective]) -> None:
         aims, scores = filled(models.aims), models.scores.copy()
         columns = [i for i, name in enumerate(aims.names) if name in supplied]
         for row, each in zip(scores, models.candidates, strict=True):
-            trial = Trial(each.model, search.problem, each.genes)
+            trial = each.trial(search.problem)
             with np.errstate(all="ignore"):
                 row[columns] = [aims.objectives[i].score(trial) for i in columns]
         return Population(models.candidates, scores, aims)

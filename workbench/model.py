@@ -1,8 +1,5 @@
 """The one model type: an equation that simulates, predicts, and can be saved and exported."""
 
-import math
-import numbers
-import zlib
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -12,6 +9,7 @@ import pandas as pd
 from workbench import simulation, storage
 from workbench.arrays import Floats
 from workbench.caching import cached
+from workbench.checks import whole_number as whole_number
 from workbench.data import Aligned, Dataset, Tables, align
 from workbench.data.columns import listed
 from workbench.divergence import first_divergence
@@ -19,52 +17,13 @@ from workbench.equation import Equation
 from workbench.export import Subject, export
 from workbench.expression.nodes import from_json, to_json
 from workbench.kernels.program import Program, Records, assemble
-
-_PERIOD_TOLERANCE = 0.02
+from workbench.origin import Origin
 
 Data: TypeAlias = Tables | Dataset | Aligned
 
 
 class DivergenceError(ValueError):
     """A simulation ran away, or left the domain of one of its functions."""
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a model knows of the data and the search that it came from.
-
-    `ranges` has each signal's lowest and highest value there, and `time` names the clock's column.
-    `objectives` are the names of those that were ranked.
-    """
-
-    fingerprint: int
-    ranges: dict[str, tuple[float, float]]
-    units: dict[str, str]
-    time: str | None
-    warmup: int
-    max_lag: int
-    objectives: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, data: Dataset, warmup: int, max_lag: int) -> Self:
-        """The origin of models that are fitted to `data`."""
-        lows, highs = np.nanmin(data.signals, 1).tolist(), np.nanmax(data.signals, 1).tolist()
-        ranges = dict(zip((*data.inputs, data.output), zip(lows, highs, strict=True), strict=True))
-        return cls(
-            zlib.crc32(data.signals[-1].data), ranges, data.units, data.time, warmup, max_lag
-        )
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """The origin that `dataclasses.asdict` wrote."""
-        ranges = {name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()}
-        exact: dict[str, Any] = {"ranges": ranges, "objectives": tuple(saved["objectives"])}
-        exact |= {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
-        return cls(**saved | exact)
-
-    def trained_on(self, data: Dataset) -> bool:
-        """Whether `data` holds the very outputs that the model was fitted to."""
-        return zlib.crc32(data.signals[-1].data) == self.fingerprint
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,10 +76,10 @@ class Model(Equation):
 
     def rmse(self, data: Data, warmup: int | None = None, horizon: int | None = None) -> float:
         """The root mean square of `residuals`, in the output's unit."""
-        return math.sqrt(np.nanmean(self.residuals(data, warmup, horizon) ** 2))
+        return simulation.root_mean_square(self.residuals(data, warmup, horizon))
 
     def export(self, target: str) -> str:
-        """Standalone source text: "python", "c", "st" (Structured Text), "matlab" or "latex"."""
+        """Standalone source text in one of `export.TARGETS`, such as "python", "c" or "st"."""
         known = self.origin
         subject = Subject(self, known.units, known.ranges, known.time) if known else Subject(self)
         return export(subject, target)
@@ -177,12 +136,7 @@ class Model(Equation):
         else:
             time = time or (self.origin.time if self.origin else None)
             aligned = align(table, self.inputs, self.output, dynamic=self.dynamic, time=time)
-        own, found = self.period, aligned.period
-        if own and found and abs(found / own - 1) > _PERIOD_TOLERANCE:
-            raise ValueError(
-                f"The model steps every {own:g} s, but the data is sampled every {found:g} s. "
-                f"Bring the data to the model's period with resample={own:g}."
-            )
+        aligned.check_period(self.period)
         return aligned
 
     def _part_of(self, data: Dataset) -> Aligned:
@@ -241,11 +195,3 @@ class Model(Equation):
                 f"{values[row]:.3g}: it is unstable or undefined for these inputs."
             )
         return values
-
-
-def whole_number(name: str, value: object, least: int, most: float = math.inf) -> int:
-    """The argument `name` as an int, or a ValueError if it is not one in range."""
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        span = f"from {least}" + (f" to {most:,}" if most < math.inf else "")
-        raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
-    return int(value)

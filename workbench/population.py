@@ -10,8 +10,10 @@ import pandas as pd
 from workbench.arrays import Flags, Floats, Ints
 from workbench.caching import cached
 from workbench.expression.nodes import Node
+from workbench.fitting.problem import Problem
+from workbench.kernels.program import Program
 from workbench.model import Model
-from workbench.objectives import Objective
+from workbench.objectives import Objective, Trial
 from workbench.preferences import Goal, check_goals, ranks
 
 
@@ -22,6 +24,9 @@ class Candidate:
     `genes` are the trees that the method stores, where they differ from the model's terms, and
     `traits` any figures that it keeps. `flops` estimates the operations that fitting took.
     One that `diverged` may stay in a population, but is never archived.
+
+    A method that has the `program` or the `free_run` on the problem's records may hand them on,
+    which spares scoring the work. Neither is saved, and the run is let go once it is scored.
     """
 
     model: Model
@@ -29,6 +34,12 @@ class Candidate:
     traits: Mapping[str, float] = field(default_factory=dict)
     flops: float = 0.0
     diverged: bool = False
+    program: Program | None = field(default=None, repr=False)
+    free_run: Floats | None = field(default=None, repr=False)
+
+    def trial(self, problem: Problem) -> Trial:
+        """What objectives are measured from, on the problem that this was bred for."""
+        return Trial(self.model, problem, self.genes, self.program, self.free_run)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Free run and k-step prediction of an equation on aligned signals."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 
@@ -42,6 +43,12 @@ def _spans(starts: Ints, stops: Ints) -> Ints:
 def warm_rows(records: Records) -> Ints:
     """The samples of every warm-up."""
     return _spans(records.segments[:, 0], records.segments[:, 1])
+
+
+def root_mean_square(errors: Floats) -> float:
+    """The RMS of the errors that are not NaN, even where their squares would overflow."""
+    scale = 2.0 ** (math.frexp(np.nanmax(np.abs(errors)))[1] - 1)  # a power of two loses no digit
+    return scale * math.sqrt(np.nanmean((errors / scale) ** 2))
 
 
 def evaluate(program: Program, records: Records) -> Floats:

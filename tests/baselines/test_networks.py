@@ -166,14 +166,14 @@ def test_a_dataset_with_its_inputs_in_another_order_gives_the_same_output():
 
 def test_data_at_another_sample_period_is_refused():
     network = fitted([hammerstein(0), hammerstein(1)], epochs=1)
-    with pytest.raises(ValueError, match="every 2 s, not every 4 s"):
+    with pytest.raises(ValueError, match="every 2 s, but the data is sampled every 4 s"):
         network.simulate(hammerstein(2).iloc[::2])
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"hidden": 0}, "hidden must be a whole number of at least 1"),
+        ({"hidden": 0}, "hidden must be a whole number from 1"),
         ({"epochs": 2.5}, "epochs must be a whole number"),
         ({"delay": 3}, "no delay to remove"),
         ({"validation": pd.DataFrame()}, "validation must be a Dataset"),

@@ -9,7 +9,7 @@ import pandas as pd
 from tests import oracle
 from workbench import Model
 from workbench.expression.nodes import Number, Signal, call, map_signals
-from workbench.model import Origin
+from workbench.origin import Origin
 from workbench.primitives import OPERATIONS
 
 ROWS = 40

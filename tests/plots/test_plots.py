@@ -127,3 +127,17 @@ def test_plotting_loads_on_demand_and_without_pyplot():
         "wb.plots.front; assert 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "units", "label"),
+    [
+        ("time", {}, "time (s)"),
+        ("time", {"time": "h"}, "time (h)"),
+        ("Time (min)", {}, "Time (min)"),
+    ],
+)
+def test_a_numeric_clock_is_labelled_in_its_own_unit(name, units, label):
+    table = oracle.random_table(30).assign(**{name: np.arange(30.0)})
+    table.attrs["units"] = units
+    assert plots.data(wb.Dataset(table, ["u"], "y"), axes=Figure())[-1].get_xlabel() == label

@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.calibration import coloured, slow
 from workbench.data import Dataset
-from workbench.model import Model, Origin
+from workbench.model import Model
+from workbench.origin import Origin
 from workbench.residuals import correlation_tests
 
 ROWS = 600

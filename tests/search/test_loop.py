@@ -255,7 +255,7 @@ def test_the_equation_shown_is_the_model_that_was_scored(inputs, output):
         (lambda: small_search(method="best"), "no method 'best'"),
         (lambda: small_search(seed=-1), "seed"),
         (lambda: small_search(workers=0), "workers"),
-        (lambda: small_search(max_lag=119), "Too few rows"),
+        (lambda: small_search([plant_table(2, seed) for seed in range(9)]), "Too few rows"),
         (lambda: small_search(checkpoint="no/such/folder.json"), "Cannot save"),
         (lambda: small_search().run(-1), "generations"),
         (lambda: small_search().run(seconds=np.nan), "seconds"),

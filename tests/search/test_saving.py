@@ -1,3 +1,4 @@
+import copy
 import math
 import os
 import stat
@@ -99,3 +100,9 @@ def test_a_checkpoint_that_fails_does_not_end_the_run(tmp_path, capsys):
     tmp_path.rmdir()
     assert search.run(2).generation == 2
     assert "could not save" in capsys.readouterr().err
+
+
+def test_the_copy_of_a_search_without_checkpoints_writes_none(monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS", 0.0)
+    assert copy.deepcopy(small_search(checkpoint=False)).run(1).checkpoint is None
+    assert copy.deepcopy(small_search()).run(1).checkpoint is not None

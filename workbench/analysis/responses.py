@@ -12,10 +12,11 @@ from workbench import limits, simulation
 from workbench.analysis import steady
 from workbench.analysis.linear import linearise
 from workbench.arrays import Floats
+from workbench.checks import whole_number
 from workbench.data import Dataset, Tables
 from workbench.data.columns import listed
 from workbench.kernels.program import Records
-from workbench.model import Model, whole_number
+from workbench.model import Model
 
 Point = Mapping[str, Any] | None
 

@@ -10,11 +10,12 @@ import pandas as pd
 
 from workbench import limits, simulation
 from workbench.arrays import Flags, Floats
+from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables
 from workbench.expression import printing
 from workbench.expression.nodes import Number
 from workbench.kernels.program import assemble
-from workbench.model import Data, DivergenceError, Model, whole_number
+from workbench.model import Data, DivergenceError, Model
 
 _HORIZONS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
 
@@ -40,17 +41,11 @@ def free_run(model: Model, data: Tables | Dataset, warmup: int | None = None) ->
     aligned, warmup = model.align(data), warmup_of(model, warmup)
     warm = np.zeros(aligned.signals.shape[1], bool)
     if np.isnan(aligned.signals[-1]).all():
-        return Run(aligned, on_rows(model.simulate(aligned, warmup), aligned), warm, warmup)
+        return Run(aligned, aligned.values(model.simulate(aligned, warmup)), warm, warmup)
     model.residuals(aligned, warmup)  # names the row, if it diverges
     records = simulation.warmed(aligned.signals, aligned.bounds, warmup, wait=model.dynamic)
     warm[simulation.warm_rows(records)] = True
     return Run(aligned, simulation.free_run(model.program, records), warm, warmup)
-
-
-def on_rows(series: pd.Series, aligned: Aligned) -> Floats:
-    """The values of `series` on the usable rows: the inverse of `Aligned.series`."""
-    values: Floats = series.to_numpy(np.float64)
-    return values if aligned.rows is None else values[aligned.rows]
 
 
 def _rmse_or_infinity(
@@ -107,7 +102,7 @@ def horizon_errors(
 
     def no_change(horizon: int | None) -> float:
         known = np.maximum(rows - (horizon or len(rows)), warm_end - 1)
-        return math.sqrt(np.nanmean((records.measured - latest[known])[rows >= warm_end] ** 2))
+        return simulation.root_mean_square((records.measured - latest[known])[rows >= warm_end])
 
     errors = [(_rmse_or_infinity(model, aligned, warmup, h), no_change(h)) for h in [*steps, None]]
     return pd.DataFrame(

@@ -4,14 +4,13 @@ import numpy as np
 
 from workbench.arrays import Flags, Floats, Ints
 from workbench.compiling import inline, kernel, routine, switch
-from workbench.kernels.program import FEEDBACK, INPUT, Program
-from workbench.primitives import OPERATIONS, PRIMITIVES
+from workbench.kernels.machine import FIRST_FILTER
+from workbench.kernels.program import ARITY, FEEDBACK, INPUT, Program
+from workbench.primitives import PRIMITIVES
 
 NEUTRAL = 1e-8  # feedback whose slopes sum to within this of 1 integrates
 _NEWTON_STEPS = 40
 
-_ARITY = np.array([operation.arity for operation in OPERATIONS.values()])
-_FIRST_FILTER = len(PRIMITIVES)
 _FIRST_SLOPE = np.cumsum([0] + [each.arity for each in PRIMITIVES.values()])
 _value = switch([inline(each.value) for each in PRIMITIVES.values()])
 _slope = switch([inline(slope) for each in PRIMITIVES.values() for slope in each.slopes])
@@ -23,7 +22,7 @@ def _link(code: Ints, arguments: Ints, stack: Ints) -> int:
     depth = 0
     for i in range(len(code)):
         if code[i, 0] >= 0:
-            arity = _ARITY[code[i, 0]]
+            arity = ARITY[code[i, 0]]
             depth -= arity
             arguments[i, 0], arguments[i, 1] = stack[depth], stack[depth + min(1, arity - 1)]
         stack[depth] = i
@@ -46,7 +45,7 @@ def _hold(
         op, a, b = code[i, 0], values[arguments[i, 0]], values[arguments[i, 1]]
         slopes[i] = 0.0
         if op >= 0:
-            values[i] = a if op >= _FIRST_FILTER else _value(op, (a, b))
+            values[i] = a if op >= FIRST_FILTER else _value(op, (a, b))
         elif op in (INPUT, FEEDBACK):
             values[i] = inputs[code[i, 1]] if op == INPUT else level
     total = feedback = 0.0
@@ -56,10 +55,10 @@ def _hold(
         op, left, right = code[i, 0], arguments[i, 0], arguments[i, 1]
         if op == FEEDBACK:
             feedback += slopes[i]
-        elif op >= _FIRST_FILTER:
+        elif op >= FIRST_FILTER:
             slopes[left] = slopes[i]
         elif op >= 0:
-            for side in range(_ARITY[op]):
+            for side in range(ARITY[op]):
                 slope = _slope(_FIRST_SLOPE[op] + side, (values[left], values[right], values[i]))
                 slopes[arguments[i, side]] = slopes[i] * slope
     return total, feedback

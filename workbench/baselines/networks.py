@@ -9,8 +9,8 @@ import pandas as pd
 from workbench.arrays import Floats
 from workbench.baselines import backpropagation, filter_network
 from workbench.baselines.filter_network import Record
+from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables, align
-from workbench.data.aligned import SAME_PERIOD
 
 STEADY_EPOCHS = 10_000
 DYNAMIC_EPOCHS = 200
@@ -35,11 +35,7 @@ class Wiring:
             aligned = replace(table.aligned, signals=table.signals[self._order(table)])
         else:
             aligned = align(table, self.inputs, self.output, dynamic=self.dynamic, time=self.time)
-        if self.period and aligned.period and abs(aligned.period / self.period - 1) > SAME_PERIOD:
-            raise ValueError(
-                f"The network is for data sampled every {self.period:g} s, not every "
-                f"{aligned.period:g} s. Resample the data to the network's period."
-            )
+        aligned.check_period(self.period)
         return aligned
 
     def record(self, aligned: Aligned) -> Record:
@@ -89,7 +85,7 @@ class Network:
         The first `warmup` measured outputs of each dynamic segment come back as measured. They do
         not affect later rows, since the filters start at rest and never see the output.
         """
-        _require_count("warmup", warmup, least=0)
+        whole_number("warmup", warmup, least=0)
         wiring = self.wiring
         aligned = wiring.align(table)
         signals, bounds = wiring.record(aligned)
@@ -105,7 +101,7 @@ class Network:
 
     def predict(self, table: Tables | Dataset, horizon: int = 1) -> pd.Series:
         """The output `horizon` steps ahead, which is the free run: no output is fed back."""
-        _require_count("horizon", horizon, least=1)
+        whole_number("horizon", horizon, least=1)
         return self.simulate(table)
 
 
@@ -137,9 +133,9 @@ def fit_network(
             raise ValueError(f"{name} must be a Dataset, not a {type(data).__name__}.")
     if epochs is None:
         epochs = DYNAMIC_EPOCHS if train.dynamic else STEADY_EPOCHS
-    _require_count("hidden", hidden, least=1)
+    whole_number("hidden", hidden, least=1)
     for name, count in {"seed": seed, "epochs": epochs, "delay": delay}.items():
-        _require_count(name, count, least=0)
+        whole_number(name, count, least=0)
     if not train.inputs:
         raise ValueError("A network never sees past outputs, so it needs at least one input.")
     if delay and not train.dynamic:
@@ -183,8 +179,3 @@ def starting_weights(inputs: int, hidden: int, dynamic: bool, rng: np.random.Gen
 
 def _measured_rows(record: Record) -> Floats:
     return record.signals.compress(~np.isnan(record.signals[-1]), axis=1)
-
-
-def _require_count(name: str, count: int, *, least: int) -> None:
-    if not isinstance(count, int | np.integer) or count < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {count!r}.")

@@ -8,13 +8,14 @@ import numpy as np
 
 from workbench import limits
 from workbench.arrays import Floats
+from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.expression.nodes import ONE, Node
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tuned_terms
 from workbench.methods.published.monomials import Regression, in_order, product, regressors
 from workbench.methods.published.sums import weighted_terms
-from workbench.model import Model, whole_number
+from workbench.model import Model
 
 F_TO_ENTER, F_TO_LEAVE = 4.0, 3.9
 MOST_VALUES = 50_000_000  # rows times candidate terms

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.cases import column, extruder, level, systems, wiener
+from workbench.checks import whole_number
 from workbench.data import Dataset
 
 PARTS = ("train", "validation", "test")
@@ -129,11 +130,9 @@ def load(name: str, seed: int = 0) -> Case:
     """Simulate the case study called `name`. The same `seed` gives the same data."""
     if name not in _RECIPES:
         raise ValueError(f"There is no case study {name!r}. Choose from {', '.join(CASES)}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ValueError(f"seed must be a whole number of at least 0, not {seed!r}.")
     recipe = _RECIPES[name]
     training_rows, held_out_rows = recipe.rows
-    first, *others = np.random.default_rng(seed).spawn(len(PARTS))
+    first, *others = np.random.default_rng(whole_number("seed", seed, 0)).spawn(len(PARTS))
     if recipe.published_training:
         train = recipe.published_training(training_rows)
     else:

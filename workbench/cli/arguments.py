@@ -79,7 +79,7 @@ def _export(command: ArgumentParser) -> None:
     """Write a saved model in another language."""
     add = command.add_argument
     add("model", metavar="MODEL.json", help="a saved model, or a search for its recommendation")
-    add("--to", required=True, choices=["python", "c", "st", "matlab", "latex"])
+    add("--to", required=True, metavar="LANGUAGE", help="such as python, c, st, matlab or latex")
     add("--out", metavar="FILE", help="default: the standard output")
 
 

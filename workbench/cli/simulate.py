@@ -40,7 +40,7 @@ def run(options: Namespace) -> None:
         frame[model.output] = measured
     frame[f"{model.output} {kind}"] = result.to_numpy()
     write_result(_csv(frame), options.out)
-    values = result.to_numpy() if aligned.rows is None else result.to_numpy()[aligned.rows]
+    values = aligned.values(result)
     for note in [*notes, *aligned.notes, *_score(model, aligned, values, warmup, options.horizon)]:
         print(in_options(note), file=sys.stderr)
 
@@ -58,14 +58,13 @@ def _score(
 ) -> list[str]:
     errors = aligned.signals[-1] - values
     if errors.size and model.dynamic:
-        errors[simulation.warm_rows(simulation.warmed(aligned.signals, aligned.bounds, warmup))] = (
-            np.nan
-        )
+        records = simulation.warmed(aligned.signals, aligned.bounds, warmup)
+        errors[simulation.warm_rows(records)] = np.nan
     errors = errors[~np.isnan(errors)]
     if not errors.size:
         return []
     kind = "Free-run RMSE" if horizon is None else f"{horizon}-step-ahead RMSE"
-    score = f"{np.sqrt(np.mean(errors**2)):.4g} on {errors.size:,} rows"
+    score = f"{simulation.root_mean_square(errors):.4g} on {errors.size:,} rows"
     return [
         f"{kind}: {score}, after a warm-up of {warmup}." if model.dynamic else f"RMSE: {score}."
     ]

@@ -24,7 +24,8 @@ from workbench.data.findings import Findings
 Tables = pd.DataFrame | Sequence[pd.DataFrame]
 
 EXPERIMENT = "experiment"
-SAME_PERIOD = 0.1  # Experiments whose periods differ by less than this share are taken as alike.
+PERIOD_TOLERANCE = 0.02  # The share by which data may differ from the period of a model.
+_SAME_PERIOD = 0.1  # Experiments whose periods differ by less than this share are taken as alike.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,19 @@ class Aligned:
         spread = np.full(len(self.index), np.nan)
         spread[self.rows] = values
         return pd.Series(spread, index=self.index, name=name, copy=False)
+
+    def values(self, series: pd.Series) -> Floats:
+        """Take the values on the usable rows from the caller's index: the inverse of `series`."""
+        values: Floats = series.to_numpy(np.float64)
+        return values if self.rows is None else values[self.rows]
+
+    def check_period(self, period: float | None) -> None:
+        """Refuse signals that are not sampled at a model's `period`, where both are known."""
+        if period and self.period and abs(self.period / period - 1) > PERIOD_TOLERANCE:
+            raise ValueError(
+                f"The model steps every {period:g} s, but the data is sampled every "
+                f"{self.period:g} s. Bring the data to the model's period with resample={period:g}."
+            )
 
 
 def align(
@@ -172,7 +186,7 @@ def _common_period(lines: list[Timeline]) -> float | None:
         return None
     longest = max(periods, key=lambda number: lines[number].signals.shape[1])
     for number, period in periods.items():
-        if abs(period / periods[longest] - 1) > SAME_PERIOD:
+        if abs(period / periods[longest] - 1) > _SAME_PERIOD:
             raise ValueError(
                 f"Experiment {number} is sampled every {period:g} s, but experiment {longest} "
                 f"every {periods[longest]:g} s. Bring them to one period with resample=."

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,14 +18,8 @@ JITTER = 0.35  # A step further than this from a whole number of periods is off 
 TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with other values.
 
 _HOLE_NOTE = "The clock has a hole, so a new segment starts"
-_SECONDS: dict[str, float] = {
-    "ms": 1e-3,
-    "msec": 1e-3,
-    "min": 60,
-    "mins": 60,
-    "minute": 60,
-    "minutes": 60,
-}
+_SECONDS = dict.fromkeys(["ms", "msec"], 1e-3)
+_SECONDS |= dict.fromkeys(["min", "mins", "minute", "minutes"], 60)
 _SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
 _SECONDS |= dict.fromkeys(["d", "day", "days"], DAY)
 
@@ -76,12 +71,12 @@ def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
     refuse_infinities(values, name, table.index)
     if len(values) and np.isnan(values).all():
         raise ValueError(f"The time column {name!r} holds neither time stamps nor numbers.")
-    return pd.Index(values * seconds_per_unit(table, name))
+    return pd.Index(values * seconds_per_unit(name, table.attrs.get("units", {})))
 
 
-def seconds_per_unit(table: pd.DataFrame, name: str) -> float:
+def seconds_per_unit(name: str, units: Mapping[str, str]) -> float:
     """Give the scale of a numeric clock: seconds, unless its unit or name ends in another."""
-    words = re.findall(r"[a-z]+", f"{name} {table.attrs.get('units', {}).get(name, '')}".lower())
+    words = re.findall(r"[a-z]+", f"{name} {units.get(name, '')}".lower())
     return _SECONDS.get(words[-1], 1.0) if words else 1.0
 
 

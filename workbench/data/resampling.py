@@ -55,7 +55,7 @@ def resampled(
     grid.attrs = dict(table.attrs)
     times: pd.Index
     if clock.dtype.kind == "f":
-        scale = seconds_per_unit(table, name or str(time))
+        scale = seconds_per_unit(name or str(time), table.attrs.get("units", {}))
         times = pd.Index((origin + np.arange(count) * width) / scale, name=clock.name or time)
     else:
         times = (origin + pd.timedelta_range(0, periods=count, freq=step)).rename(clock.name)

@@ -7,12 +7,14 @@ import numpy as np
 from workbench import limits, simulation
 from workbench.arrays import Floats, Ints
 from workbench.caching import cached
+from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.expression.nodes import Node
 from workbench.fitting import lags
 from workbench.fitting.outliers import outliers
 from workbench.kernels.program import Program, Records, assemble
-from workbench.model import Model, Origin, whole_number
+from workbench.model import Model
+from workbench.origin import Origin
 
 _SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
 

@@ -1,7 +1,12 @@
 """The ways to search: each supplies selection, breeding and survival to the one loop."""
 
-from workbench.methods import published
+from importlib import import_module
+from pkgutil import iter_modules
+
 from workbench.methods.multigene import Multigene
 from workbench.methods.parts import METHODS, Breeder, Method, from_dict, method
 
-__all__ = ["METHODS", "Breeder", "Method", "Multigene", "from_dict", "method", "published"]
+__all__ = ["METHODS", "Breeder", "Method", "Multigene", "from_dict", "method"]
+
+for _module in iter_modules(__path__):  # each declares its methods as it loads
+    import_module(f"{__name__}.{_module.name}")

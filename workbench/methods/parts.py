@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, fields
 from random import Random
 from typing import Any, ClassVar, Generic, TypeVar
 
+from workbench.checks import whole_number
 from workbench.fitting.problem import Problem
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.population import Candidate, Population
 
 Plan = TypeVar("Plan")

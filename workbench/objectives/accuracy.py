@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from workbench import limits
-from workbench.model import whole_number
+from workbench.checks import whole_number
 from workbench.objectives.objective import Objective, declare, maker
 from workbench.objectives.trial import Trial
 

@@ -51,10 +51,22 @@ class Trial:
     """Computes each thing that several objectives need only once, and only if one asks.
 
     `genes` are the trees that the model's method stores, where they differ from its terms.
+    `program` and `free_run` may be given, by a method that has worked them out already.
     """
 
-    def __init__(self, model: Model, problem: Problem, genes: tuple[Node, ...] = ()) -> None:
+    def __init__(
+        self,
+        model: Model,
+        problem: Problem,
+        genes: tuple[Node, ...] = (),
+        program: Program | None = None,
+        free_run: Floats | None = None,
+    ) -> None:
         self.model, self.problem, self.genes = model, problem, genes
+        if program is not None:
+            self.program = program
+        if free_run is not None:
+            self.free_run = free_run
 
     @cached
     def program(self) -> Program:

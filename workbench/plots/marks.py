@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data import Aligned, Dataset
+from workbench.data.clock import seconds_per_unit
 from workbench.plots.canvas import GREY, label, with_unit
 
 _COLUMNS = 1_500  # about the pixels across a wide plot
@@ -71,7 +72,9 @@ def time_axis(ax: Axes, aligned: Aligned, data: object) -> Floats:
     """Lay the x axis out by the data's own clock or row labels, and give each row's place on it."""
     clock, name = aligned.labels, "row"
     if isinstance(data, Dataset) and data.time in (frame := data.frame):
-        clock, name = pd.Index(frame[data.time]), with_unit(str(data.time), "s")
+        clock, name = pd.Index(frame[data.time]), str(data.time)
+        in_seconds = seconds_per_unit(name, {}) == 1 and not name.endswith((")", "]"))
+        name = with_unit(name, data.units.get(name, "s" * in_seconds))
     if isinstance(clock, pd.DatetimeIndex) and clock.is_monotonic_increasing:
         locator = dates.AutoDateLocator(clock.tz, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)

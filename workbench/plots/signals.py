@@ -1,6 +1,5 @@
 """Plots of the data, and of a model's run beside it."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +13,7 @@ from workbench.model import DivergenceError, Model
 from workbench.plots import canvas
 from workbench.plots.canvas import BLUE, GREY, ORANGE, RED, Panels, label, legend, with_unit
 from workbench.plots.marks import dots, shade, time_axis, trace
+from workbench.simulation import root_mean_square
 
 _MOST_SIGNALS = 12
 _OUTSIDE = "outside the training range"
@@ -70,7 +70,7 @@ def simulation(
     if baseline is not None:
         try:
             other = runs.free_run(baseline, data, run.warmup)
-            curves["baseline"] = runs.on_rows(other.aligned.series(other.values, ""), aligned)
+            curves["baseline"] = aligned.values(other.aligned.series(other.values, ""))
         except DivergenceError:
             curves["baseline, which diverges"] = np.full(len(measured), np.nan)
     styles = [
@@ -139,7 +139,7 @@ def residuals(
 def _outside(model: Model, data: Tables | Dataset, aligned: Aligned) -> Flags:
     if model.origin is None:
         return np.zeros(aligned.signals.shape[1], bool)
-    return runs.on_rows(runs.outside_range(model, data).any(axis=1), aligned).astype(bool)
+    return aligned.values(runs.outside_range(model, data).any(axis=1)).astype(bool)
 
 
 def _ring(ax: Axes, x: Floats, y: Floats, outside: Flags) -> None:
@@ -150,4 +150,4 @@ def _ring(ax: Axes, x: Floats, y: Floats, outside: Flags) -> None:
 
 def _error(errors: Floats, scored: Flags, unit: str) -> str:
     known = errors[scored & ~np.isnan(errors)]
-    return f", RMSE {math.sqrt(np.mean(known**2)):.3g} {unit}".rstrip() if len(known) else ""
+    return f", RMSE {root_mean_square(known):.3g} {unit}".rstrip() if len(known) else ""

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from workbench import limits
+from workbench.checks import whole_number
 from workbench.data import Dataset, Tables
 from workbench.data.aligned import experiments
 from workbench.data.columns import names_of
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.residuals.correlations import EXCESS_LAGS, Correlator
 from workbench.residuals.curves import measure
 from workbench.residuals.record import Record, from_dataset, from_tables

@@ -9,8 +9,6 @@ import numpy as np
 
 from workbench.fitting.problem import Problem
 from workbench.methods import Method
-from workbench.methods.published.generations import Simulated
-from workbench.objectives import Trial
 from workbench.population import Aims, Candidate, Population
 from workbench.search.archive import archived
 from workbench.search.state import Change, State
@@ -71,16 +69,15 @@ class Evolution:
     def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
         origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))
         candidate = replace(candidate, model=replace(candidate.model, origin=origin))
-        trial = Trial(candidate.model, self._problem, candidate.genes)
-        if isinstance(candidate, Simulated):
-            vars(trial).update(candidate.known)
-        return candidate, [objective.score(trial) for objective in aims.objectives]
+        trial = candidate.trial(self._problem)
+        scores = [objective.score(trial) for objective in aims.objectives]
+        return replace(candidate, free_run=None), scores
 
     def _rescored(self, models: Population, aims: Aims) -> Population:
         """`models` under `aims`. Only the objectives that are new to them are computed."""
         known = dict(zip(models.aims.objectives, models.scores.T, strict=True))
         if fresh := [objective for objective in aims.objectives if objective not in known]:
-            trials = (Trial(each.model, self._problem, each.genes) for each in models.candidates)
+            trials = (each.trial(self._problem) for each in models.candidates)
             rows = [[objective.score(trial) for objective in fresh] for trial in trials]
             known.update(zip(fresh, np.reshape(rows, (-1, len(fresh))).T, strict=True))
         scores = np.column_stack([known[objective] for objective in aims.objectives])

@@ -14,13 +14,14 @@ import pandas as pd
 
 from workbench import methods, storage
 from workbench.caching import cached
+from workbench.checks import whole_number
 from workbench.compiling import clock
 from workbench.data import Dataset
 from workbench.fitting.linear import best_linear
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tuned_terms
-from workbench.model import Model, whole_number
-from workbench.objectives import Objective, resolve
+from workbench.model import Model
+from workbench.objectives import Wanted, resolve
 from workbench.population import Aims, Population
 from workbench.preferences import Goal
 from workbench.search import saving
@@ -31,7 +32,7 @@ from workbench.search.progress import progress_bar, tell
 from workbench.search.state import Change, Milestone, State
 from workbench.search.workers import Batch, available_cores, deferred_interrupt
 
-Objectives = Iterable[str | Objective]
+Objectives = Iterable[Wanted]
 Stop = Callable[[], bool]
 
 
@@ -44,7 +45,7 @@ class Search:
 
     Args:
         data: All that the search sees.
-        objectives: Those to rank, by name or as objects.
+        objectives: Those to rank, by name, as objects, or as functions of (model, data).
         goals: The first goals; `prefer` changes them.
         monitor: Objectives to compute and show, but not to rank.
         method: A name, or `workbench.method(name, ...)` to change its settings.
@@ -301,7 +302,9 @@ class Search:
         }
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any], workers: int | None = None) -> Self:
+    def from_dict(
+        cls, saved: dict[str, Any], workers: int | None = None, checkpoint: bool = True
+    ) -> Self:
         """The search that `to_dict` wrote."""
         settings = saved["settings"]
         search = cls(
@@ -311,6 +314,7 @@ class Search:
             feedthrough=settings["feedthrough"],
             seed=settings["seed"],
             workers=workers,
+            checkpoint=checkpoint,
         )
         search.state = search._checkpoint.saved = saving.state_from_dict(saved, search.problem)
         return search
@@ -320,7 +324,8 @@ class Search:
         return {"max_lag": problem.max_lag, "feedthrough": problem.feedthrough, "seed": self.seed}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_dict, (self.to_dict(), self.workers)
+        saves = self._checkpoint.place is not False  # a copy never shares its original's file
+        return type(self).from_dict, (self.to_dict(), self.workers, saves)
 
     def __repr__(self) -> str:
         goals = ", ".join(map(str, self.goals)) or "no goals"

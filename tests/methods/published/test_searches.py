@@ -9,6 +9,8 @@ import pytest
 
 import workbench as wb
 from workbench import cases
+from workbench.fitting.problem import Problem
+from workbench.methods.published.monomials import Regression
 from workbench.population import Population
 
 NAMES = ["standard-gp", "mbf-gp", "mogp", "polynomial", "subset"]
@@ -135,3 +137,20 @@ def test_polynomial_mogp_dominates_the_papers_stepwise_and_orthogonal_models():
 def test_a_bad_setting_is_refused_by_name(name, setting, value):
     with pytest.raises(ValueError, match=setting):
         search(name, settings={setting: value})
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_scored_candidate_keeps_no_simulation(name):
+    found = run(search(name), 2)
+    assert all(each.free_run is None for each in found.archive.joined(found.population).candidates)
+
+
+def test_noise_terms_never_reach_before_their_segment():
+    table = pd.DataFrame({"u": [0.0] * 3 + [1.0] * 37})
+    table["y"] = table.u.ewm(alpha=0.3).mean()
+    problem = Problem(wb.Dataset([table, table], output="y"), max_lag=8)
+    assert problem.warmup < 8  # the steps start at rest
+    past, each = Regression(problem, noise_lags=8).past, problem.count // 2
+    first_rows = [[problem.count] * 8, [0, *[problem.count] * 7]]
+    assert past[:2].tolist() == first_rows
+    assert past[each].tolist() == first_rows[0]

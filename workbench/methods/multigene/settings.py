@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from workbench.checks import whole_number
 from workbench.fitting.problem import Problem
 from workbench.methods.multigene.breeder import MultigeneBreeder
 from workbench.methods.multigene.planning import Limits
 from workbench.methods.parts import Method, declare
-from workbench.model import whole_number
 from workbench.primitives import OPERATIONS
 
 

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from workbench import limits
+from workbench.checks import whole_number
 from workbench.expression.nodes import ONE, Call, Node, Number
 from workbench.expression.simplifying import split_weight
 from workbench.fitting.problem import Problem
@@ -24,7 +25,7 @@ from workbench.methods.published.sums import (
 )
 from workbench.methods.published.trees import TreeBreeder, TreeSearch, operations
 from workbench.methods.published.unscaling import Affine, rescaled, unscaled
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.population import Candidate
 
 

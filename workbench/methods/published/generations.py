@@ -3,7 +3,7 @@
 import math
 import numbers
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from random import Random
 
@@ -21,7 +21,7 @@ from workbench.preferences import niche_size, rank_fitness, shared_fitness
 
 _ATTEMPTS = 5  # at a child within the caps, before its parent is copied instead
 _RUNAWAY = 20.0  # ranges of the output, by which a free run may leave its middle
-_KEPT_ROWS = 2_000  # longer free runs would make a full archive take too much memory
+_KEPT_ROWS = 2_000  # longer free runs would take too much memory in the caches of fitted genes
 
 
 @dataclass(frozen=True)
@@ -146,11 +146,13 @@ def niches(population: Population, rows: Iterable[int]) -> list[Flags]:
     return found
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Simulated(Candidate):
-    """A candidate that brings what is `known` of its `Trial`, so that scoring need not redo it."""
+    """A candidate that was simulated while it was fitted."""
 
-    known: Mapping[str, object]
+    @property
+    def known(self) -> dict[str, Program | None]:
+        """Its program, by name."""
+        return {"program": self.program}
 
 
 def candidate(
@@ -160,7 +162,5 @@ def candidate(
     low, high = problem.origin.ranges[problem.data.output]
     free_run = run(program, problem.records)
     diverged = not np.abs(free_run - (low + high) / 2).max() <= _RUNAWAY * (high - low)
-    known: dict[str, object] = {"program": program}
-    if len(free_run) <= _KEPT_ROWS:
-        known["free_run"] = free_run
-    return Simulated(problem.model(terms), genes, {}, flops, diverged, known=known)
+    kept = free_run if len(free_run) <= _KEPT_ROWS else None
+    return Simulated(problem.model(terms), genes, {}, flops, diverged, program, kept)

@@ -90,7 +90,9 @@ class Regression:
         self.problem, self.sums = problem, Sums(problem)
         # For each scored row, where its past residuals stand; unknown ones, past the end.
         places = np.where(problem.scored, problem.scored.cumsum() - 1, problem.count)
-        self.past = places[np.flatnonzero(problem.scored)[:, None] - np.arange(1, noise_lags + 1)]
+        rows, bounds = np.flatnonzero(problem.scored)[:, None], problem.data.bounds
+        starts = bounds[np.searchsorted(bounds, rows, "right") - 1]  # which are never scored
+        self.past = places[np.maximum(rows - np.arange(1, noise_lags + 1), starts)]
         self.fit = lru_cache(2048)(self._fit)
 
     def _fit(self, monomials: tuple[Monomial, ...]) -> Candidate:

@@ -6,6 +6,7 @@ from random import Random
 from typing import ClassVar
 
 from workbench import limits
+from workbench.checks import whole_number
 from workbench.expression.nodes import ONE, Node, size, total
 from workbench.fitting.problem import Problem
 from workbench.methods.parts import declare
@@ -24,7 +25,7 @@ from workbench.methods.published.operators import (
     low_level_crossover,
     random_tree,
 )
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.population import Candidate
 
 

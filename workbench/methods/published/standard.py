@@ -7,6 +7,7 @@ from functools import lru_cache
 from random import Random
 from typing import ClassVar
 
+from workbench.checks import whole_number
 from workbench.expression.nodes import Call, Node, Number
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tune
@@ -16,7 +17,7 @@ from workbench.methods.published.generations import candidate
 from workbench.methods.published.operators import Genes, random_tree
 from workbench.methods.published.trees import TreeBreeder, TreeSearch, operations
 from workbench.methods.published.unscaling import Affine, rescaled, unscaled
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.population import Candidate
 
 _ROUND, _PROGRESS = 5, 0.99  # steps in a round; the share of the loss that one must get below

@@ -6,6 +6,7 @@ from functools import lru_cache
 from random import Random
 
 from workbench import limits
+from workbench.checks import whole_number
 from workbench.expression.nodes import Call, Node, Signal
 from workbench.fitting.problem import Problem
 from workbench.kernels.program import Program
@@ -18,7 +19,6 @@ from workbench.methods.published.operators import (
     low_level_crossover,
 )
 from workbench.methods.published.unscaling import scales_of
-from workbench.model import whole_number
 from workbench.objectives.complexity import string_length
 from workbench.primitives import PRIMITIVES
 
@@ -77,7 +77,7 @@ class TreeBreeder(GenerationalBreeder):
         return sum(map(self.length, genes)) > self.max_length
 
     def admits(self, tree: Node, program: Program) -> bool:
-        """Whether the warm-up covers the lags of `tree`, and an equation may nest as deeply."""
+        """Whether the search allows the lags of `tree`, and an equation may nest as deeply."""
         shallow = len(program.code) <= _DEEPEST or _depth(tree) <= _DEEPEST
         return shallow and program.code[:, 2].max() <= self.problem.max_lag
 

@@ -1,10 +1,10 @@
 """A Python module that needs only NumPy, and defines `simulate(table, warmup)`."""
 
-import pandas as pd
-
+from workbench.data.aligned import PERIOD_TOLERANCE
 from workbench.data.clock import HOLE, seconds_per_unit
 from workbench.export.language import Language
 from workbench.export.subject import Subject
+from workbench.export.target import Target
 from workbench.expression.printing import OPERATORS
 
 _TEMPLATE = '''\
@@ -199,7 +199,7 @@ def _unbroken(table, columns, rows):
         raise ValueError(f"Row {early.argmax() + 1} has a missing, repeated or earlier time.")
     unbroken = steps <= {{ hole }} * typical
     period = steps[unbroken].mean()
-    if PERIOD and abs(period / PERIOD - 1) > 0.02:
+    if PERIOD and abs(period / PERIOD - 1) > {{ tolerance }}:
         raise ValueError(f"The model steps every {PERIOD:g} s, but the data every {period:g} s.")
     return unbroken
 {% endif %}
@@ -244,12 +244,15 @@ _PYTHON = Language(
 
 def write(subject: Subject) -> str:
     """The module's source."""
-    period, labelled = subject.equation.period, pd.DataFrame()
-    labelled.attrs["units"] = subject.units
+    period = subject.equation.period
     return _PYTHON.render(
         subject,
         time=subject.time,
-        time_unit=seconds_per_unit(labelled, subject.time or ""),
+        time_unit=seconds_per_unit(subject.time or "", subject.units),
         period=period and float(period),
         hole=HOLE,
+        tolerance=PERIOD_TOLERANCE,
     )
+
+
+TARGET = Target("Python", ".py", write)

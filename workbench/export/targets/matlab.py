@@ -4,6 +4,7 @@ import re
 
 from workbench.export.language import Language
 from workbench.export.subject import Subject
+from workbench.export.target import Target
 
 _TEMPLATE = """\
 function result = {{ step.name }}(data, warmup)
@@ -228,3 +229,6 @@ def _text(name: str) -> str:
     if re.fullmatch("[ -~]*", name):
         return "'" + name.replace("'", "''") + "'"
     return f"native2unicode(uint8({list(name.encode())}), 'UTF-8')"
+
+
+TARGET = Target("MATLAB / Octave", ".m", write)

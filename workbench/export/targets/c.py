@@ -2,7 +2,7 @@
 
 from workbench.export.language import Language
 from workbench.export.step import Step
-from workbench.export.subject import Subject
+from workbench.export.target import Target
 from workbench.expression.nodes import Signal
 from workbench.expression.printing import OPERATORS
 
@@ -174,6 +174,4 @@ _C = Language(
 )
 
 
-def write(subject: Subject) -> str:
-    """The source file."""
-    return _C.render(subject)
+TARGET = Target("C99", ".c", _C.render)

@@ -2,7 +2,7 @@
 
 from workbench.export.language import Language
 from workbench.export.step import Step
-from workbench.export.subject import Subject
+from workbench.export.target import Target
 from workbench.expression.nodes import Signal
 from workbench.expression.printing import OPERATORS
 
@@ -172,6 +172,4 @@ _STRUCTURED_TEXT = Language(
 )
 
 
-def write(subject: Subject) -> str:
-    """The function block's source."""
-    return _STRUCTURED_TEXT.render(subject)
+TARGET = Target("Structured Text (IEC 61131-3)", ".st", _STRUCTURED_TEXT.render)

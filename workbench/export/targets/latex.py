@@ -2,6 +2,7 @@
 
 from workbench.export.step import Recursion, defined
 from workbench.export.subject import Subject
+from workbench.export.target import Target
 from workbench.expression import printing
 from workbench.expression.nodes import Call, Node, Number, Signal, call, total, walk
 from workbench.primitives import FILTERS, PRIMITIVES
@@ -43,3 +44,6 @@ def _definition(node: Call) -> str | None:
         return None
     args: list[Node] = [Signal(letter) for letter in "ab"[: primitive.arity]]
     return f"{timeless.write(call(node.name, *args))} = {timeless.write(defined(node.name, args))}"
+
+
+TARGET = Target("LaTeX", ".tex", write)
