@@ -55,7 +55,7 @@ def fastcan(inputs: Floats, output: Floats) -> float:
 
 
 def operon(inputs: Floats, output: Floats) -> float:
-    """Nodes times rows evaluated a second, by its own evaluator on trees of + - * / that it grew."""
+    """Nodes times rows a second, by its own evaluator on trees of + - * / that it grew."""
     engine = import_module("pyoperon")
     search = import_module("pyoperon.sklearn").SymbolicRegressor(
         allowed_symbols="add,sub,mul,div,constant,variable",

@@ -23,7 +23,8 @@ class Problem:
     """The data, the lags that models may use, and the rows on which all of them are compared.
 
     The first `warmup` rows of each segment are not scored, so that no scored row reads an input
-    from before its segment's start, unless that start is at rest. Without `feedthrough`, `u[k]` may not act on `y[k]`.
+    from before its segment's start, unless that start is at rest.
+    Without `feedthrough`, `u[k]` may not act on `y[k]`.
     """
 
     def __init__(self, data: Dataset, max_lag: int | None = None, feedthrough: bool = True) -> None:

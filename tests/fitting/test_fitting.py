@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+import workbench as wb
+from workbench import cases
+from workbench.fitting import criteria
+from workbench.fitting.problem import Problem
+from workbench.fitting.risk import Risk
+from workbench.fitting.stress import StressTest
+
+
+def first_order(rows=500, noise=0.05, pole=0.8, delay=1, seed=0):
+    rng = np.random.default_rng(seed)
+    u = rng.uniform(-1, 1, rows)
+    y = lfilter([0] * delay + [0.5], [1, -pole], u) + rng.normal(0, noise, rows)
+    return pd.DataFrame({"u": u, "y": y})
+
+
+def problem_of(table, **options):
+    return Problem(wb.Dataset(table, output="y"), **options)
+
+
+def program(problem, text):
+    return problem.assemble(wb.Model.parse(text).terms)
+
+
+def test_the_linear_model_is_the_plant_when_that_is_linear():
+    model = wb.linear_model(wb.Dataset(first_order(noise=0.0, delay=9), output="y"))
+    assert model.rmse(first_order(noise=0.0, delay=9, seed=1), 30) < 1e-8
+
+
+def test_refitting_finds_inner_constants():
+    table = first_order(noise=0.0).eval("y = 2*tanh(1.5*y)")
+    model = wb.refit("y[k] = 1*tanh(2*lowpass(u[k-1], 2))", wb.Dataset(table, output="y"), 80)
+    numbers = [leaf.value for leaf in model.leaves if hasattr(leaf, "value")]
+    assert numbers == pytest.approx([2, 1.5 * 2.5, -1 / np.log(0.8)], rel=1e-4)
+
+
+@pytest.mark.parametrize(("delay", "rows", "lags"), [(1, 500, 30), (70, 500, 75), (1, 60, 10)])
+def test_the_largest_lag_follows_the_data(delay, rows, lags):
+    assert problem_of(first_order(rows, delay=delay)).max_lag == lags
+
+
+@given(st.integers(0, 1000))
+def test_exactly_the_gross_outliers_are_found(seed):
+    table, rng = first_order(seed=seed), np.random.default_rng(seed)
+    rows = np.sort(rng.choice(np.arange(5, 495, 7), 5, replace=False))
+    table.loc[rows, "y"] += rng.choice([-1, 1], 5) * rng.uniform(5, 500, 5)
+    assert problem_of(table).outliers.tolist() == rows.tolist()
+
+
+@pytest.mark.parametrize("name", cases.CASES)
+def test_clean_data_has_no_outliers(name):
+    assert not len(Problem(cases.load(name).data).outliers)
+
+
+def test_the_answer_to_a_pulse_is_no_outlier():
+    u = (np.arange(600) % 97 == 50).astype(float)
+    y = np.roll(u, 3) + np.random.default_rng(0).normal(0, 0.01, 600)
+    assert not len(problem_of(pd.DataFrame({"u": u, "y": y})).outliers)
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [
+        ("0.8*y[k-1] + 0.5*u[k-1]", True),
+        ("1.01*y[k-1] + 0.01*u[k-1]", False),
+        ("0.8*y[k-1] + 0.5*u[k-1] + y[k-1]**3", False),
+        ("0.01/(u[k] - 1.1)**4", False),
+    ],
+)
+def test_the_stress_test_stops_models_that_blow_up(text, passes):
+    problem = problem_of(first_order())
+    test = StressTest(problem, program(problem, "y[k] = 0.8*y[k-1] + 0.5*u[k-1]"), thorough=True)
+    assert test.passes(program(problem, f"y[k] = {text}")) == passes
+
+
+def test_complexity_counts_numbers_and_choices():
+    problem = problem_of(first_order())
+    text = "y[k] = 1 + 2*y[k-1] + 3*tanh(u[k-3])*u[k-3]"
+    # 3 numbers, 3 signals, one input at a gap of 4, and 2 nonlinearities
+    expected = 3 + 3 * 0.2 + 0.6 + 0.5 * np.log(4) + 2
+    assert criteria.complexity(program(problem, text), 500) == pytest.approx(expected)
+
+
+def test_the_true_structure_has_less_risk_than_a_closer_fit_or_a_poorer_one():
+    problem = problem_of(first_order())
+    true = "y[k] = 0.8*y[k-1] + 0.5*u[k-1]"
+    texts = [true, true + " + 0.01*u[k-17]**2 + 0.01*y[k-9]", "y[k] = 0.5*u[k-1]"]
+    models = [wb.refit(text, problem.data, 30) for text in texts]
+    assert models[1].rmse(problem.data) < models[0].rmse(problem.data)
+    assert np.argmin([Risk(problem)(problem.assemble(model.terms)) for model in models]) == 0
+
+
+def test_a_long_record_is_searched_in_windows_that_respect_its_segments():
+    tables = [first_order(30_000, noise=0.0, seed=seed) for seed in range(3)]
+    problem = problem_of(tables)
+    assert len(problem.sample.measured) < 10_000
+    assert wb.linear_model(problem.data).rmse(tables, 30) < 1e-8
