@@ -108,9 +108,8 @@ def start() -> None:
     with tempfile.TemporaryDirectory() as cache:
         for label in ("first ever run", "later run"):
             command, settings = [sys.executable, "-c", FIRST_GENERATION], {"NUMBA_CACHE_DIR": cache}
-            print(
-                f"{label}: {float(subprocess.check_output(command, env=os.environ | settings)):.1f} s"
-            )
+            elapsed = float(subprocess.check_output(command, env=os.environ | settings))
+            print(f"{label}: {elapsed:.1f} s")
 
 
 def simulate() -> None:

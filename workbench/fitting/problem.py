@@ -12,6 +12,7 @@ from workbench.data import Dataset
 from workbench.expression.nodes import Node
 from workbench.fitting import lags
 from workbench.fitting.outliers import outliers
+from workbench.kernels.interpreter import run
 from workbench.kernels.program import Program, Records, assemble
 from workbench.model import Model
 from workbench.origin import Origin
@@ -137,6 +138,13 @@ class Problem:
         evidence[:, : self.first_lag] = 0.0
         return evidence
 
+    @cached
+    def _measured_past(self) -> tuple[dict[str, int], Records]:
+        """The sample with the output as one more input, and with no warm-up."""
+        records = self.sample._replace(segments=self.sample.segments[:, [0, 0, 2]].copy())
+        return self.columns | {self.data.output: len(self.columns)}, records
+
     def column(self, node: Node) -> Floats:
         """The value of `node` on the rows of the sample, with past outputs as measured."""
-        return simulation.evaluate(self.assemble([node]), self.sample)
+        columns, records = self._measured_past
+        return run(assemble([node], columns), records)

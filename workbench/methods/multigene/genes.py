@@ -17,7 +17,7 @@ from workbench.kernels.program import Program
 from workbench.methods.multigene import domains
 from workbench.primitives import FILTERS
 
-_LIBRARY, _FIRST_STOCK, _NEW_STOCK = 4096, 200, 40
+_LIBRARY, _FIRST_STOCK, _NEW_STOCK = 4096, 150, 16
 _LINEAR = ("add", "sub", "neg", "mul")
 
 # How often each primitive is drawn to bend a signal. Any other that the user allows has weight 1.
@@ -34,7 +34,7 @@ def shifted(node: Node, amount: float) -> Node:
     return Call("add", (node, Number(amount)))
 
 
-def moments(values: Floats) -> tuple[float, float]:
+def _moments(values: Floats) -> tuple[float, float]:
     """The mean and the standard deviation, which is 1 where it would be of no use as a scale."""
     mean = float(values.sum()) / len(values)
     centred = values - mean
@@ -60,7 +60,6 @@ class Genes:
         self.problem, self.output, self.primitives = problem, data.output, primitives
         self.feedback, self.slowest, self._seed = feedback, slowest, seed
         self._columns = dict(zip((*data.inputs, data.output), problem.sample.signals, strict=True))
-        self._moments = {name: moments(values) for name, values in self._columns.items()}
         self.inputs = [name for name in data.inputs if np.ptp(self._columns[name])]
         self.filters = [name for name in FILTERS if name in primitives and data.dynamic]
         # A dynamic signal may yet reach zero, which would end the whole run.
@@ -74,6 +73,8 @@ class Genes:
             max(np.diff(problem.sample.segments[:, ::2]).max().item() / 4, 2.0), slowest
         )
         self._stocked = lru_cache(2 * _LIBRARY)(self._numbered)
+        self._moments = lru_cache(_LIBRARY)(lambda node: _moments(self.column(node)))
+        self._evaluated = lru_cache(16)(problem.column)
         self.compiled = lru_cache(_LIBRARY)(self._compiled)
 
     @cached
@@ -83,11 +84,11 @@ class Genes:
 
     def column(self, node: Node) -> Floats:
         """The values that `node` takes on the data."""
-        return self._columns[node.name] if type(node) is Signal else self.problem.column(node)
+        return self._columns[node.name] if type(node) is Signal else self._evaluated(node)
 
     def moments(self, node: Node) -> tuple[float, float]:
         """The mean and standard deviation of `node` on the data."""
-        return self._moments[node.name] if type(node) is Signal else moments(self.column(node))
+        return self._moments(Signal(node.name) if type(node) is Signal else node)
 
     def feeds_back(self, node: Node) -> bool:
         """Whether `node` reads the model's own output."""
@@ -144,7 +145,7 @@ class Genes:
             return node
         name = rng.choices(self._bends, cum_weights=self._bend_weights)[0]
         values = self.column(node)
-        mean, deviation = self.moments(node) if type(node) is Signal else moments(values)
+        mean, deviation = self.moments(node)
         corner = float(values[rng.randrange(len(values))]) + 0.1 * deviation * rng.gauss()
         if name in ("min", "max"):
             return call(name, node, Number(corner))

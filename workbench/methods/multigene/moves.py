@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.expression.nodes import ONE, Call, Node, Number, Signal, call, map_signals, total
 from workbench.methods.multigene.anatomy import Anatomy, Draft, tidy
-from workbench.methods.multigene.genes import Genes, moments, scaled, shifted
+from workbench.methods.multigene.genes import Genes, scaled, shifted
 from workbench.methods.multigene.regression import regress
 from workbench.methods.multigene.screening import Context, graft, grow, prune
 from workbench.primitives import FILTERS
@@ -53,7 +53,7 @@ def shift(parent: Anatomy, context: Context) -> Iterator[Draft]:
 def _standing_in(new: Node, old: Node, genes: Genes) -> Node:
     """w*new + c with the mean and spread of `old`, and moving with it."""
     before, after = genes.column(old), genes.column(new)
-    (mean, deviation), (new_mean, new_deviation) = moments(before), moments(after)
+    (mean, deviation), (new_mean, new_deviation) = genes.moments(old), genes.moments(new)
     together = np.einsum("i,i", before - mean, after)
     weight = math.copysign(deviation / new_deviation, together)
     offset, new = mean - weight * new_mean, scaled(weight, new)
