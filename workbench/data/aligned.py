@@ -52,7 +52,7 @@ class Aligned:
     def series(self, values: Floats, name: str) -> pd.Series:
         """Put one value for each usable row on the caller's index, with NaN on other rows."""
         if self.rows is None:
-            return pd.Series(values, index=self.index, name=name)
+            return pd.Series(values, index=self.index, name=name, copy=False)
         spread = np.full(len(self.index), np.nan)
         spread[self.rows] = values
         return pd.Series(spread, index=self.index, name=name, copy=False)

@@ -67,9 +67,13 @@ def simplify(node: Node) -> Node:
     return Call(node.name, args)
 
 
-def simplify_terms(terms: Iterable[Node]) -> tuple[Node, ...]:
-    """The simplified terms of a model, with any weighted sum among them multiplied out."""
+def simplify_terms(terms: Iterable[Node], done: Iterable[Node] = ()) -> tuple[Node, ...]:
+    """The simplified terms of a model, with any weighted sum among them multiplied out.
+
+    Terms that are `done` are known to be simple, and are only merged with the others.
+    """
     pairs = [pair for term in terms for pair in _spread(*split_weight(simplify(term)))]
+    pairs += map(split_weight, done)
     return tuple([weighted(*pair) for pair in _merged(pairs)])
 
 

@@ -40,19 +40,17 @@ class Draft(NamedTuple):
     touched: Sequence[int]
     size: int
 
-    def settled(self, values: Floats) -> list[Node]:
-        """The terms with these `values`, the touched ones simplified, and the bias first."""
+    def settled(self, values: Floats) -> tuple[Node, ...]:
+        """The tidy terms with these `values`."""
         terms = with_values(self.terms, values)
-        bias, *new = tidy([terms[0], *(terms[i] for i in self.touched if i)])
-        return [bias, *(term for i, term in enumerate(terms) if i and i not in self.touched), *new]
+        untouched = [term for i, term in enumerate(terms) if i not in self.touched]
+        return tidy([terms[i] for i in self.touched], untouched)
 
 
-def tidy(terms: Sequence[Node]) -> tuple[Node, ...]:
-    """`terms` simplified and in order, with a bias first."""
-    terms = simplify_terms(terms)
-    return (
-        (Number(terms[0].value), *terms[1:]) if type(terms[0]) is Number else (Number(0.0), *terms)
-    )
+def tidy(terms: Sequence[Node], done: Sequence[Node] = ()) -> tuple[Node, ...]:
+    """`terms` simplified and in order, with those already `done`, and with a bias first."""
+    first, *rest = simplify_terms(terms, done)
+    return (Number(first.value), *rest) if type(first) is Number else (Number(0.0), first, *rest)
 
 
 class Anatomy:

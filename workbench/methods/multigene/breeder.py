@@ -18,7 +18,7 @@ from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import tune, with_one_step_weights
 from workbench.kernels.program import Program, with_values
 from workbench.methods.multigene import tribes
-from workbench.methods.multigene.anatomy import Anatomy, tidy
+from workbench.methods.multigene.anatomy import Anatomy
 from workbench.methods.multigene.climbing import attempt, climb
 from workbench.methods.multigene.genes import Genes
 from workbench.methods.multigene.planning import Limits, Plan, Planner
@@ -117,7 +117,7 @@ class MultigeneBreeder(Breeder[Plan]):
 
     def _child(self, terms: Sequence[Node], plan: Plan) -> Candidate | None:
         """An unstable model is no child, so that it never evicts a stable one."""
-        problem, (bias, *genes) = self._problem, tidy(terms)
+        problem, (bias, *genes) = self._problem, terms
         needless = genes and type(bias) is Number and bias.value**2 < problem.round_off
         model = problem.model(genes if needless else (bias, *genes))
         program, rules = problem.assemble(model.terms), plan.rules

@@ -198,10 +198,10 @@ def retune(parent: Anatomy, context: Context) -> Iterator[Draft]:
 
 
 _MOVES: dict[Move, float] = {
-    grow: 16,
-    graft: 12,
-    prune: 11,
-    swap: 7,
+    grow: 14,
+    graft: 11,
+    prune: 10,
+    swap: 5,
     shift: 9,
     wrap: 20,
     bundle: 5,

@@ -16,7 +16,7 @@ from workbench.methods.multigene.tribes import FRONT, KINDS
 from workbench.population import Candidate, Population
 from workbench.preferences import shared_fitness
 
-_FITS = 12
+_FITS = 16
 _FRONT_SHARE, _STEERED_FRONT_SHARE = 0.2, 0.5
 _KICKS, _KICK, _LEAP = 0.15, 0.5, 5.0  # a share of climbs; two rises in the log of the variance
 _BOLDNESS = 0.7  # complexity is cheaper in a climb, whose gains may need further steps

@@ -16,6 +16,7 @@ from workbench.methods.multigene.anatomy import Anatomy, Draft
 from workbench.methods.multigene.genes import Genes, scaled
 from workbench.primitives import FILTERS
 
+_DRAFTS = 3  # from each pass
 _ZERO = Number(0.0, fixed=True)
 Gene = tuple[Node, Program]
 
@@ -53,7 +54,7 @@ class Context(NamedTuple):
 
 
 def _promising(parent: Anatomy, genes: list[Gene], sites: list[tuple[int, int]]) -> list[int]:
-    """The two probes that explain most of the residual for their size."""
+    """The few probes that explain most of the residual for their size."""
     programs = [program for _, program in genes]
     program, records = extended(parent.program, programs), parent.problem.sample
     gram = normal_equations(program, parent.free, np.array(sites), records, parent.whitening)
@@ -63,7 +64,7 @@ def _promising(parent: Anatomy, genes: list[Gene], sites: list[tuple[int, int]])
     worth = [
         share / (len(each.code) + 4) ** 0.5 for share, each in zip(shares, programs, strict=True)
     ]
-    best = sorted(range(len(worth)), key=worth.__getitem__, reverse=True)[:2]
+    best = sorted(range(len(worth)), key=worth.__getitem__, reverse=True)[:_DRAFTS]
     return [i for i in best if worth[i] > 0]
 
 
@@ -116,7 +117,7 @@ def prune(parent: Anatomy, context: Context) -> Iterator[Draft]:
     # Far from the fit, only the weights' answer can be trusted to be linear.
     cautious = rng.random() < 0.6
     held = [j for j, s in enumerate(sites) if s.parent in FILTERS or (cautious and len(s.path) > 1)]
-    for _ in range(min(2, len(loose))):
+    for _ in range(min(_DRAFTS, len(loose))):
         j = loose.pop(min(int(rng.expovariate(0.5)), len(loose) - 1))
         fixed = [j, *(other for other in held if other != j)]
         change = covariance[:, fixed] @ np.linalg.inv(covariance[fixed][:, fixed])[:, 0]

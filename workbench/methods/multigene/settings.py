@@ -16,7 +16,7 @@ from workbench.primitives import OPERATIONS
 class Multigene(Method):
     """A bias plus weighted genes, with every number tuned to the free-run error.
 
-    `population` children are bred in each generation, each the best of a dozen fitted variations.
+    `population` children are bred in each generation, each the best of 16 fitted variations.
     Models are built from sums and the `primitives`, with at most `max_size` nodes and
     `max_parameters` tuned numbers.
     """
