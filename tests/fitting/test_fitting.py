@@ -83,7 +83,7 @@ def test_complexity_counts_numbers_and_choices():
     problem = problem_of(first_order())
     text = "y[k] = 1 + 2*y[k-1] + 3*tanh(u[k-3])*u[k-3]"
     # 3 numbers, 3 signals, one input at a gap of 4, and 2 nonlinearities
-    expected = 3 + 3 * 0.2 + 0.6 + 0.5 * np.log(4) + 2
+    expected = 3 + 3 * 0.2 + 1.0 + 0.5 * np.log(4) + 2
     assert criteria.complexity(program(problem, text), 500) == pytest.approx(expected)
 
 

@@ -13,7 +13,7 @@ _MOST_WHITENING, _CAUTION = 0.99, 1.3
 _MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])
 
 # What each choice of structure counts for, beside a tuned number's 1.
-_SIGNAL, _NONLINEARITY, _FILTER, _SLOWNESS, _INPUT, _LAG_GAP = 0.2, 1.0, 0.5, 0.5, 0.6, 0.5
+_SIGNAL, _NONLINEARITY, _FILTER, _SLOWNESS, _INPUT, _LAG_GAP = 0.2, 1.0, 0.5, 0.5, 1.0, 0.5
 
 
 @routine

@@ -12,6 +12,7 @@ from workbench.kernels.program import Program, Records
 
 # Chosen on the development suite of benchmarks/accuracy.py, where the result is flat around them.
 _PLAIN_SHARE, _EXCESS_SHARE, _START_UP_SHARE = 0.15, 0.35, 0.3
+_STEADY_EXCESS = 0.1  # new steady states mostly keep the correlations that shuffling breaks
 _RESTARTS, _SHORT_WARMUP = 3, 15
 
 
@@ -57,6 +58,7 @@ class Risk:
         as_plain = math.log(variance) + charge * criteria.plain_rate(count, correlation)
         leverage = whitened * self._leverage(program, criteria.whitening(correlation))
         excess = (leverage + _START_UP_SHARE * self._start_up(program)) / variance
+        excess *= 1.0 if problem.data.dynamic else _STEADY_EXCESS
         mixed = as_whitened + _PLAIN_SHARE * (as_plain - as_whitened)
         return mixed + _EXCESS_SHARE * math.log1p(excess) if excess < math.inf else math.inf
 

@@ -149,11 +149,17 @@ class MultigeneBreeder(Breeder[Plan]):
 
     def survive(self, population: Population, offspring: Population, rng: Random) -> Population:
         """The most preferable of all, the least risky, and the best of each tribe."""
-        return self.refocus(population, offspring)
+        return self._survivors(population.joined(offspring))
 
     def refocus(self, population: Population, archive: Population) -> Population:
-        """Under new goals, archived models compete with the living ones."""
-        models = population.joined(archive)
+        """Under new goals, some of the new front and the least risky models join the contest."""
+        front = archive.preferable
+        recalled = front[:: len(front) // (4 * self._children) + 1]
+        return self._survivors(
+            population.joined(recalled).joined(archive.take(self.keepsakes(archive)))
+        )
+
+    def _survivors(self, models: Population) -> Population:
         if not len(models):
             return models
         fitness = shared_fitness(models.ranks, models.ranked_scores)
