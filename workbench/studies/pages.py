@@ -44,7 +44,7 @@ def page(notebook: NotebookNode) -> str:
     body = BeautifulSoup(exporter.from_notebook_node(notebook)[0], "html.parser")
     for each in body.select(".anchor-link, .prompt, .output_stderr"):
         each.decompose()
-    for cell in body.select("table.dataframe td"):
+    for cell in body.select("table.dataframe tbody :is(td, th)"):
         if cell.string == "NaN":
             cell.string = "–"
         elif " " not in cell.get_text():  # or a line would break inside 1e-05
