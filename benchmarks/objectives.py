@@ -46,7 +46,7 @@ def cost_of_correlation() -> None:
         spent[0] += time.process_time() - began
         return value
 
-    print(f"{'four inputs':24}{'rmse, size':>12}{'and Φ':>10}{'ratio':>8}{'Φ itself':>10}")
+    print(f"{'four inputs':24}{'rmse, size':>12}{'and Φ':>10}{'Φ itself':>10}")
     for name, data in {
         "extruder, 400 rows": cases.load("extruder_dynamic").train,
         "plant, 2,000 rows": plant(2_000),
@@ -55,9 +55,7 @@ def cost_of_correlation() -> None:
         plain, spent[0] = generation(data, ["rmse", "size"]), 0.0
         tested = generation(data, ["rmse", "size", replace(correlation, measure=timed)])
         own = spent[0] / (SEEDS * (GENERATIONS + 1)) / plain
-        print(
-            f"{name:24}{plain * 1e3:9.0f} ms{tested * 1e3:7.0f} ms{tested / plain:8.2f}{own:10.0%}"
-        )
+        print(f"{name:24}{plain * 1e3:9.0f} ms{tested * 1e3:7.0f} ms{own:10.0%}")
 
 
 def cost_of_ranking() -> None:
