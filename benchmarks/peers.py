@@ -1,24 +1,13 @@
 """The rates of other tools, for `speed` to set beside ours. Each needs its package installed."""
 
 import random
-import time
 import warnings
-from collections.abc import Callable
 from importlib import import_module
 
 import numpy as np
 
+from benchmarks.timing import seconds
 from workbench.arrays import Floats
-
-
-def seconds(job: Callable[[], object], repeats: int = 3) -> float:
-    """The least processor time of some runs."""
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        job()
-        times.append(time.process_time() - began)
-    return min(times)
 
 
 def mggpy(inputs: Floats, output: Floats) -> float:

@@ -87,6 +87,17 @@ def _rate_limited(u: Floats, v: Floats, r: float) -> Floats:
     )
 
 
+def _overflow(u: Floats, v: Floats, r: float) -> Floats:
+    """Two tanks, of which the first spills partly into the second when it is full."""
+    upper, lower, levels = 0.4, 0.4, []
+    for flow in 0.7 + 0.9 * lag(u, 4):
+        upper = max(upper + 0.05 * r * (flow - upper**0.5), 0.0)
+        spill, upper = max(upper - 1.0, 0.0), min(upper, 1.0)
+        lower = min(max(lower + 0.06 * (upper**0.5 - lower**0.5) + 0.6 * spill, 0.0), 1.1)
+        levels.append(lower)
+    return np.array(levels)
+
+
 # For each kind: how many inputs act, and the output from two inputs in [-1, 1] and a number near 1.
 KINDS: dict[str, tuple[int, Callable[[Floats, Floats, float], Floats]]] = {
     "linear": (2, lambda u, v, r: lag(lag(u, 5 * r), 2) - 0.6 * lag(v, 12, 4)),
@@ -107,6 +118,7 @@ KINDS: dict[str, tuple[int, Callable[[Floats, Floats, float], Floats]]] = {
     "bilinear": (2, _bilinear),
     "polynomial": (2, _polynomial),
     "rate_limited": (1, _rate_limited),
+    "overflow": (1, _overflow),
 }
 
 
@@ -128,8 +140,10 @@ def _excitation(rng: Generator, rows: int, style: int) -> Floats:
     return np.repeat(rng.uniform(-1, 1, rows), holds)[:rows]
 
 
-def plant(kind: str, rows: int = 1000, coloured: bool = False, seed: int = 0) -> Plant:
-    """A plant with 10% output noise, and perhaps inputs that do nothing."""
+def plant(
+    kind: str, rows: int = 1000, coloured: bool = False, seed: int = 0, noise_share: float = 0.1
+) -> Plant:
+    """A plant with output noise, and perhaps inputs that do nothing."""
     rng = np.random.default_rng([seed, list(KINDS).index(kind), rows])
     acting, respond = KINDS[kind]
     style, spare = int(rng.integers(3)), int(rng.integers(3))
@@ -144,7 +158,7 @@ def plant(kind: str, rows: int = 1000, coloured: bool = False, seed: int = 0) ->
     table = pd.DataFrame(signals.T, columns=[*names, "y"])
     noise = rng.normal(size=rows)
     noise = lag(noise, 10, 0) + 0.05 * rng.normal(size=rows) if coloured else noise
-    level = 0.1 * float(table["y"][:rows].std())
+    level = noise_share * float(table["y"][:rows].std())
     train = table[:rows].assign(y=table["y"][:rows] + level * noise / noise.std())
     name = f"{kind} {rows} {'coloured' if coloured else 'white'}"
     return Plant(name, train, table[rows:], level, tuple(names[acting:]))

@@ -22,7 +22,7 @@ import pandas as pd
 
 import workbench as wb
 from benchmarks import peers
-from benchmarks.peers import seconds
+from benchmarks.timing import seconds
 from workbench import simulation
 from workbench.arrays import Floats
 from workbench.expression.nodes import Node, Number, Signal, call

@@ -1,8 +1,10 @@
-"""A cached property that threads can compute side by side."""
+"""Values that are computed once for an object, by threads side by side."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
+Owner = TypeVar("Owner")
 Value = TypeVar("Value")
 
 
@@ -18,3 +20,15 @@ class cached(Generic[Value]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._compute.__name__] = self._compute(instance)
         return value
+
+
+def per_owner(compute: Callable[[Owner], Value]) -> Callable[[Owner], Value]:
+    """Keep a function's value for each argument, for as long as that argument lives."""
+    values: WeakKeyDictionary[Owner, Value] = WeakKeyDictionary()
+
+    def lookup(owner: Owner) -> Value:
+        if owner not in values:
+            values[owner] = compute(owner)
+        return values[owner]
+
+    return lookup

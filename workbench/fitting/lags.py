@@ -70,7 +70,7 @@ def suggested_max_lag(signals: Floats, bounds: Ints) -> int:
 
 
 def suggested_warmup(signals: Floats, bounds: Ints, max_lag: int) -> int:
-    """`max_lag`, unless the segments start at rest and that would cut out much of what they show.
+    """`max_lag`, unless that would cut out most of what the segments show, or much after a rest.
 
     At rest the history before a segment is known, and a step test may move early and never again.
     """
@@ -88,7 +88,8 @@ def suggested_warmup(signals: Floats, bounds: Ints, max_lag: int) -> int:
     step_test = moved[:-1].any() and steps <= 8 * len(starts)
     squares = (output - output.mean()) ** 2
     share = squares[np.unique(heads)].sum() / (squares.sum() or 1.0)
-    if share > 0.5 or (rest >= 3 and (step_test or share > 0.3)):
+    head_share = len(np.unique(heads)) / len(output)
+    if share > max(0.6, 3 * head_share) or (rest >= 3 and (step_test or share > 2 * head_share)):
         return min(max(rest, 2), max_lag)
     return max_lag
 

@@ -1,15 +1,16 @@
 """Linear models: the yardstick for every other, and the search's first guesses."""
 
-import math
 from itertools import product
 
 import numpy as np
 
+from workbench.caching import per_owner
 from workbench.data import Dataset
 from workbench.expression.nodes import Node, Number, Signal, call
 from workbench.fitting.problem import Problem
+from workbench.fitting.risk import Risk
 from workbench.fitting.tuning import tune, with_one_step_weights
-from workbench.kernels.program import parameters, with_values
+from workbench.kernels.program import FEEDBACK, Program, parameters, with_values
 from workbench.model import Model
 
 _ORDERS = ((1, 1), (1, 2), (2, 1), (2, 2), (2, 4), (3, 3), (4, 4))  # past outputs, input lags
@@ -34,22 +35,32 @@ def linear_structures(problem: Problem) -> list[tuple[Node, ...]]:
     return list(found)
 
 
+def _grows(program: Program, rows: int) -> bool:
+    """Whether a linear program has a mode that would grow noticeably over this many rows."""
+    weights = program.values[np.flatnonzero(program.code[:, 0] == FEEDBACK) - 1]
+    return (
+        not np.isfinite(weights).all()
+        or np.abs(np.roots([1.0, *-weights])).max(initial=0.0) > 1 + 0.5 / rows
+    )
+
+
+@per_owner
 def best_linear(problem: Problem) -> Model:
-    """The linear model, fitted in free run, that does not grow and has the lowest criterion."""
-    records, scores = problem.sample, {}
+    """The linear model of lowest `Risk` that does not grow, fitted one step ahead or in free run."""
+    records, risk, risks = problem.sample, Risk(problem), {}
     for terms in [(Number(0.0),), *linear_structures(problem)]:
         program = problem.assemble(terms)
         start = with_one_step_weights(program, parameters(program), records)
-        fit = tune(start, records, 12, tolerance=1e-5)
-        feedback = fit.values[np.flatnonzero(start.code[:, 1] == len(problem.columns)) - 1]
-        growth = np.abs(np.roots([1.0, *-feedback])).max(initial=0.0) if problem.columns else 0.0
-        if math.isfinite(fit.loss) and growth <= 1.0 + 0.5 / len(records.measured):
-            charge = len(terms) * 20.0 / min(problem.count, len(records.measured))
-            penalty = charge if problem.data.dynamic else 0.0
-            scores[with_values(terms, fit.values)] = math.log(fit.loss + 1e-300) + penalty
-    return problem.model(min(scores, key=lambda terms: scores[tuple(terms)]))
+        for fitted in (
+            start,
+            start._replace(values=tune(start, records, 12, tolerance=1e-5).values),
+        ):
+            if not _grows(fitted, len(records.measured)):
+                with np.errstate(all="ignore"):
+                    risks[with_values(terms, fitted.values)] = risk(fitted)
+    return problem.model(min(risks, key=lambda terms: risks[tuple(terms)]))
 
 
 def linear_model(data: Dataset, max_lag: int | None = None) -> Model:
-    """A linear model of `data`, fitted to the free-run error, with its orders chosen for it."""
+    """A linear model of `data`, with its orders and dead times chosen to generalise."""
     return best_linear(Problem(data, max_lag))

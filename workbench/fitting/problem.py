@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from workbench import limits, simulation
-from workbench.arrays import Floats, Ints
+from workbench.arrays import Flags, Floats, Ints
 from workbench.caching import cached
 from workbench.checks import whole_number
 from workbench.data import Dataset
@@ -20,6 +20,12 @@ from workbench.origin import Origin
 _SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
 
 
+def _scored(records: Records) -> Flags:
+    scored: Flags = ~np.isnan(records.measured)
+    scored[simulation.warm_rows(records)] = False
+    return scored
+
+
 class Problem:
     """The data, the lags that models may use, and the rows on which all of them are compared.
 
@@ -28,7 +34,13 @@ class Problem:
     Without `feedthrough`, `u[k]` may not act on `y[k]`.
     """
 
-    def __init__(self, data: Dataset, max_lag: int | None = None, feedthrough: bool = True) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        max_lag: int | None = None,
+        feedthrough: bool = True,
+        warmup: int | None = None,
+    ) -> None:
         if not isinstance(data, Dataset):
             raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
         self.data, self.feedthrough = data, bool(feedthrough)
@@ -40,13 +52,12 @@ class Problem:
         self.max_lag = (
             lags.suggested_max_lag(data.signals, data.bounds) if max_lag is None else max_lag
         )
-        self.warmup = self.max_lag and lags.suggested_warmup(
-            data.signals, data.bounds, self.max_lag
-        )
+        if warmup is None:
+            warmup = self.max_lag and lags.suggested_warmup(data.signals, data.bounds, self.max_lag)
+        self.warmup = whole_number("warmup", warmup, 0) * data.dynamic
         self.columns = {name: row for row, name in enumerate(data.inputs)}
         self.records = self._warmed(data.signals, data.bounds)
-        self.scored = ~np.isnan(self.records.measured)
-        self.scored[simulation.warm_rows(self.records)] = False
+        self.scored = _scored(self.records)
         self.count = int(self.scored.sum())
         if self.count < 5 or not np.ptp(self.records.measured[self.scored]):
             raise ValueError(
@@ -113,8 +124,11 @@ class Problem:
             return whole
         if self.data.dynamic:
             length = wanted // _WINDOWS
-            starts = np.linspace(0, rows - length, _WINDOWS).astype(int)
-            kept = (starts[:, None] + np.arange(length)).ravel()
+            # Each window starts at a measured output, and they are spread over those there are.
+            known = np.flatnonzero(~np.isnan(whole.measured))
+            last = max(np.searchsorted(known, known[-1] - length, "right") - 1, 0)
+            starts = np.minimum(known[np.linspace(0, last, _WINDOWS).astype(int)], rows - length)
+            kept = np.unique(starts[:, None] + np.arange(length))
             cuts = np.flatnonzero(np.isin(kept, [*starts, *self.data.bounds]))
         else:
             kept, cuts = (
@@ -123,13 +137,13 @@ class Problem:
             )
         signals = np.ascontiguousarray(whole.signals[:, kept])
         measured = np.vstack([signals[:-1], whole.measured[kept]])
-        return self._warmed(measured, np.append(cuts, len(kept)))._replace(signals=signals)
+        sample = self._warmed(measured, np.append(cuts, len(kept)))._replace(signals=signals)
+        return sample if _scored(sample).sum() >= min(self.count, _SAMPLE_ROWS) // 10 + 5 else whole
 
     @cached
     def sample_count(self) -> int:
         """The number of rows that are scored in `sample`."""
-        measured = ~np.isnan(self.sample.measured)
-        return int(measured.sum() - measured[simulation.warm_rows(self.sample)].sum())
+        return int(_scored(self.sample).sum())
 
     @cached
     def evidence(self) -> Floats:

@@ -8,7 +8,7 @@ from workbench.kernels.interpreter import run
 from workbench.kernels.program import Program, Records
 
 _AMPLIFIED = 1.15
-_ALLOWED_RANGES = 2.0  # how far outside the measured range an output may go, in such ranges
+_ALLOWED_RANGES = 1.0  # how far outside the measured range an output may go, in such ranges
 _SHORT, _LONG = 1_000, 30_000
 
 

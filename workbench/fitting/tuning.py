@@ -100,6 +100,6 @@ def refit(equation: Model | str, data: Dataset, warmup: int | None = None) -> Mo
     """
     model = equation if isinstance(equation, Model) else Model.parse(equation)
     if warmup is None:
-        warmup = max(model.origin.warmup if model.origin else 1, model.max_lag, 1)
-    problem = Problem(data, warmup)
+        warmup = model.origin.warmup if model.origin else max(model.max_lag, 1)
+    problem = Problem(data, max(model.max_lag, 1), warmup=warmup)
     return problem.model(tuned_terms(problem, problem.adopt(model).terms))

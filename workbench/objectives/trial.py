@@ -1,15 +1,11 @@
 """One model on one problem: what objectives are measured from."""
 
-from collections.abc import Callable
-from typing import TypeVar
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from workbench import simulation
 from workbench.analysis.steady import SteadyStates, operating_range, steady_states
 from workbench.arrays import Floats
-from workbench.caching import cached
+from workbench.caching import cached, per_owner
 from workbench.expression.nodes import Node
 from workbench.fitting.problem import Problem
 from workbench.kernels.interpreter import run
@@ -17,22 +13,8 @@ from workbench.kernels.program import Program
 from workbench.model import Model
 from workbench.residuals.correlations import EXCESS_LAGS, Correlations, Correlator
 
-Value = TypeVar("Value")
 
-
-def _per_problem(compute: Callable[[Problem], Value]) -> Callable[[Problem], Value]:
-    """Keep each problem's value for as long as the problem lives."""
-    values: WeakKeyDictionary[Problem, Value] = WeakKeyDictionary()
-
-    def lookup(problem: Problem) -> Value:
-        if problem not in values:
-            values[problem] = compute(problem)
-        return values[problem]
-
-    return lookup
-
-
-@_per_problem
+@per_owner
 def _correlator(problem: Problem) -> Correlator:
     data = problem.data
     size = float(np.nanmax(np.abs(data.signals[-1])))
@@ -41,7 +23,7 @@ def _correlator(problem: Problem) -> Correlator:
     )
 
 
-@_per_problem
+@per_owner
 def _operating_range(problem: Problem) -> dict[str, Floats]:
     data = problem.data
     return operating_range((*data.inputs, data.output), data.signals)

@@ -58,12 +58,8 @@ class MultigeneBreeder(Breeder[Plan]):
         self._risk = Risk(problem)
 
     @cached
-    def _linear(self) -> Model:
-        return best_linear(self._problem)
-
-    @cached
     def _stress(self) -> StressTest:
-        return StressTest(self._problem, self._problem.assemble(self._linear.terms))
+        return StressTest(self._problem, self._problem.assemble(best_linear(self._problem).terms))
 
     def select(self, population: Population, generation: int, rng: Random) -> list[Plan]:
         """The first generation also holds a constant and the best linear model."""
@@ -71,7 +67,10 @@ class MultigeneBreeder(Breeder[Plan]):
         planner = Planner(problem, population, self._limits, generation, rng)
         sampled, rough = len(problem.sample.measured) / len(problem.data), []
         if not len(population):
-            rough = [self.adopt(problem.model([Number(0.0)])), self.adopt(self._linear)]
+            rough = [
+                self.adopt(problem.model([Number(0.0)])),
+                self.adopt(best_linear(self._problem)),
+            ]
         elif sampled < 1 and rng.random() < _POLISHING * sampled:
             rough = [_least_risky(population)]
         return [*map(planner.polish, rough), *planner.plans(self._children)]
@@ -129,7 +128,7 @@ class MultigeneBreeder(Breeder[Plan]):
             return None
         # About five passes a fit, each of some four operations a node.
         flops = 20.0 * self.effort(plan) * len(program.code) * len(problem.sample.measured)
-        return Candidate(model, (), traits, flops)
+        return Candidate(model, (), traits, flops, program=program)
 
     def _traits(self, program: Program, tribe: int, generation: int) -> dict[str, float]:
         problem = self._problem

@@ -15,7 +15,7 @@ from workbench.fitting.linear import linear_structures
 from workbench.fitting.problem import Problem
 from workbench.kernels.program import Program
 from workbench.methods.multigene import domains
-from workbench.primitives import FILTERS
+from workbench.primitives import FILTERS, OPERATIONS
 
 _LIBRARY, _FIRST_STOCK, _NEW_STOCK = 4096, 150, 16
 _LINEAR = ("add", "sub", "neg", "mul")
@@ -147,7 +147,7 @@ class Genes:
         values = self.column(node)
         mean, deviation = self.moments(node)
         corner = float(values[rng.randrange(len(values))]) + 0.1 * deviation * rng.gauss()
-        if name in ("min", "max"):
+        if OPERATIONS[name].arity == 2 and name not in ("div", "pow"):
             return call(name, node, Number(corner))
         if name in ("square", "cube"):
             return call(name, self.centred(node, rng))

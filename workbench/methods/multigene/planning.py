@@ -62,14 +62,14 @@ class Planner:
         # A climb sees only error and size, so other objectives need short climbs, often scored.
         self._blind = any(not each.follows_error and each.name != "size" for each in ranked)
         self._hinted = any(each.tests_residuals for each in ranked)
-        self._contrary = any(each.recipe for each in ranked)
+        self._contrary = any(each.recipe and each.recipe[0] == "gain" for each in ranked)
 
     def plans(self, children: int) -> list[Plan]:
         """Steering moves effort from the tribes to the front."""
         steered = self._blind or self._models.aims.goals
         share = (_STEERED_FRONT_SHARE if steered else _FRONT_SHARE) * bool(len(self._models))
         groups = zip(tribes.living(self._models), tribes.shares(self._models), strict=True)
-        plans = []
+        plans: list[Plan] = []
         for kind, (members, portion) in enumerate(groups):
             plans += self._for_tribe(kind, members, max(round((1 - share) * portion * children), 1))
         return [*plans, *self._for_front(math.ceil(share * children))] if share else plans

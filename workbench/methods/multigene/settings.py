@@ -18,7 +18,8 @@ class Multigene(Method):
 
     `population` children are bred in each generation, each the best of 16 fitted variations.
     Models are built from sums and the `primitives`, with at most `max_size` nodes and
-    `max_parameters` tuned numbers.
+    `max_parameters` tuned numbers. Repeated products are written as powers, and `abs` and squares
+    also guard the arguments of roots, logarithms and ratios.
     """
 
     name: ClassVar[str] = "default"
@@ -31,6 +32,8 @@ class Multigene(Method):
     max_parameters: int = 50
 
     def __post_init__(self) -> None:
+        if isinstance(self.primitives, str):
+            object.__setattr__(self, "primitives", (self.primitives,))
         super().__post_init__()
         whole_number("max_size", self.max_size, 5, 900)
         whole_number("max_parameters", self.max_parameters, 2, 240)
