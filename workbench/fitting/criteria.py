@@ -81,5 +81,5 @@ def whitened_rate(count: int, correlation: float) -> float:
 def plain_rate(count: int, correlation: float) -> float:
     """The same for errors as they are, counted by the independent ones that they are worth."""
     rho = whitening(correlation)
-    worth = max(count * (1 - rho) / (1 + rho), min(count, 3 * math.sqrt(count)))
+    worth = max(count * (1 - rho) / (1 + rho), min(count, 8 * math.sqrt(count)))
     return _CAUTION * math.log(worth) / worth

@@ -11,8 +11,8 @@ from workbench.fitting.tuning import covariance, gram, tune
 from workbench.kernels.program import Program, Records
 
 # Chosen on the development suite of benchmarks/accuracy.py, where the result is flat around them.
-_PLAIN_SHARE, _EXCESS_SHARE, _START_UP_SHARE = 0.15, 0.35, 0.3
-_STEADY_EXCESS = 0.1  # new steady states mostly keep the correlations that shuffling breaks
+_PLAIN_SHARE, _EXCESS_SHARE, _START_UP_SHARE = 0.3, 0.7, 0.3
+_STEADY_EXCESS = 0.05  # new steady states mostly keep the correlations that shuffling breaks
 _RESTARTS, _SHORT_WARMUP = 3, 15
 
 
@@ -46,10 +46,14 @@ class Risk:
 
     def __call__(self, program: Program) -> float:
         """The risk of a program that was assembled for the problem."""
+        return self.with_plain(program)[0]
+
+    def with_plain(self, program: Program) -> tuple[float, float]:
+        """The risk, and what it would be if the errors counted only as they are."""
         problem, count = self._problem, self._problem.count
         fit = tune(program, problem.cleaned, 0)
         if not math.isfinite(fit.squares):
-            return math.inf
+            return math.inf, math.inf
         variance = max(fit.squares / count, problem.round_off)
         correlation = fit.correlation * problem.is_dense
         whitened = criteria.whitened_variance(variance, correlation)
@@ -60,7 +64,8 @@ class Risk:
         excess = (leverage + _START_UP_SHARE * self._start_up(program)) / variance
         excess *= 1.0 if problem.data.dynamic else _STEADY_EXCESS
         mixed = as_whitened + _PLAIN_SHARE * (as_plain - as_whitened)
-        return mixed + _EXCESS_SHARE * math.log1p(excess) if excess < math.inf else math.inf
+        extra = _EXCESS_SHARE * math.log1p(excess) if excess < math.inf else math.inf
+        return mixed + extra, as_plain + extra
 
     def _leverage(self, program: Program, whitening: float) -> float:
         """The output's variance on the shuffled inputs, for a whitened noise of unit variance."""

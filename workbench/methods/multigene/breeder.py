@@ -107,7 +107,8 @@ class MultigeneBreeder(Breeder[Plan]):
     def _genes_of(self, plan: Plan) -> Genes:
         if plan.tribe == FRONT:
             return self._genes
-        return self._quick_genes if tribes.feeds_back(plan.tribe) else self._open_genes
+        feeding_back = self._quick_genes if tribes.whitens(plan.tribe) else self._genes
+        return feeding_back if tribes.feeds_back(plan.tribe) else self._open_genes
 
     def _dissect(self, candidate: Candidate, whitened: bool) -> Anatomy:
         terms, correlation = candidate.model.terms, candidate.traits["correlation"]
@@ -132,14 +133,15 @@ class MultigeneBreeder(Breeder[Plan]):
 
     def _traits(self, program: Program, tribe: int, generation: int) -> dict[str, float]:
         problem = self._problem
-        fit = tune(program, problem.sample, 0)
+        fit, (risk, plain_risk) = tune(program, problem.sample, 0), self._risk.with_plain(program)
         return {
             "tribe": tribe,
             "born": generation,
             "shape": zlib.crc32(program.code.data),
             "variance": max(min(fit.squares / problem.sample_count, 1e300), problem.round_off),
             "correlation": fit.correlation,
-            "risk": self._risk(program),
+            "risk": risk,
+            "merit": risk if tribes.whitens(tribe) else plain_risk,
         }
 
     def adopt(self, model: Model) -> Candidate:

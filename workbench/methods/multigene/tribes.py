@@ -1,7 +1,7 @@
 """Small populations that evolve apart, each towards the model that should generalise best.
 
-There are four kinds. A tribe either feeds the output back, and keeps its filters quick, or builds
-on filters alone. It fits either the plain free-run error or the whitened one, which stops a model
+There are four kinds. A tribe either feeds the output back or builds on filters alone. It fits,
+and ranks its members by, either the plain free-run error or the whitened one, which stops a model
 from chasing slow disturbances. A tribe that has stalled gives its place to a new one of its kind.
 
 A tribe's number is KINDS times the generation in which it was founded, plus its kind.
@@ -41,7 +41,7 @@ def risk_of(candidate: Candidate) -> float:
 def living(models: Population) -> list[list[Candidate]]:
     """For each kind, the best members of its newest tribe: of those within the goals, if any."""
     found: dict[int, list[Candidate]] = {}
-    for candidate in sorted(models.candidates, key=risk_of):
+    for candidate in sorted(models.candidates, key=lambda each: each.traits["merit"]):
         found.setdefault(tribe_of(candidate), []).append(candidate)
     newest = {tribe % KINDS: found[tribe] for tribe in sorted(found) if tribe != FRONT}
     within = set(models.within_goals().candidates)
