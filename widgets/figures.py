@@ -98,10 +98,7 @@ def responses(model: wb.Model, data: wb.Dataset) -> Figure:
 
 def correlations(tests: wb.residuals.CorrelationTests, data: wb.Dataset) -> Figure:
     """The correlation plots, without the verdicts that the panel gives as text."""
-    from matplotlib import pyplot
-
-    figure = tests.plot(data.inputs[:_MOST_INPUTS])
-    pyplot.close(figure)
+    figure = tests.plot(data.inputs[:_MOST_INPUTS], blank(1.0))
     figure.suptitle("")
     figure.set_size_inches(_WIDTH, figure.get_figheight() - 0.5)
     return figure

@@ -9,7 +9,7 @@ import pandas as pd
 from workbench import simulation, storage
 from workbench.arrays import Floats
 from workbench.caching import cached
-from workbench.checks import whole_number as whole_number
+from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables, align
 from workbench.data.columns import listed
 from workbench.divergence import first_divergence

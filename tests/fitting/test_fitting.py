@@ -101,3 +101,32 @@ def test_a_long_record_is_searched_in_windows_that_respect_its_segments():
     problem = problem_of(tables)
     assert len(problem.sample.measured) < 10_000
     assert wb.linear_model(problem.data).rmse(tables, 30) < 1e-8
+
+
+def test_windows_go_where_the_output_was_measured():
+    table = first_order(300_000, noise=0.0)
+    table["y"] = table["y"].where((table.index > 30_000) & (table.index < 80_000))
+    assert wb.linear_model(wb.Dataset(table, output="y")).rmse(first_order(noise=0.0), 30) < 1e-8
+
+
+def test_a_record_that_is_not_at_rest_keeps_its_whole_warm_up():
+    assert problem_of(first_order(100), max_lag=60).warmup == 60
+
+
+@pytest.mark.parametrize("warmup", [0, 3, 200])
+def test_refitting_keeps_the_warm_up_that_is_asked_for(warmup):
+    data = wb.Dataset(first_order(), output="y")
+    assert wb.refit("y[k] = 0.5*y[k-1] + 1*u[k-1]", data, warmup).origin.warmup == warmup
+
+
+def test_the_linear_yardstick_of_a_growing_series_does_not_grow():
+    model = wb.linear_model(wb.Dataset(pd.DataFrame({"y": 1.03 ** np.arange(100)}), output="y"))
+    start = pd.DataFrame({"y": np.append(np.ones(5), np.full(995, np.nan))})
+    assert model.simulate(start, warmup=5).abs().max() < 1e4
+
+
+def test_a_drifting_disturbance_does_not_get_a_nearly_integrating_yardstick():
+    table, drift = first_order(600), np.random.default_rng(1).normal(0, 0.05, (2, 600)).cumsum(1)
+    data = wb.Dataset(table.assign(y=table["y"] + drift[0], idle=drift[1]), output="y")
+    shifted = table.assign(idle=drift[1].max())
+    assert wb.linear_model(data).rmse(shifted, 30) < 2 * np.abs(drift[0]).max()

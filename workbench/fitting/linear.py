@@ -46,7 +46,7 @@ def _grows(program: Program, rows: int) -> bool:
 
 @per_owner
 def best_linear(problem: Problem) -> Model:
-    """The linear model of lowest `Risk` that does not grow, fitted one step ahead or in free run."""
+    """The linear model of lowest `Risk` that does not grow, from one-step and free-run fits."""
     records, risk, risks = problem.sample, Risk(problem), {}
     for terms in [(Number(0.0),), *linear_structures(problem)]:
         program = problem.assemble(terms)

@@ -18,7 +18,11 @@ _INSIDE, _OUTSIDE, _POINTWISE, _FAMILYWISE = "#28527a", "#d1381f", "#bfd0e0", "#
 
 
 def draw(
-    curves: Sequence[Curve], title: str, caption: str, inputs: str | Sequence[str] | None
+    curves: Sequence[Curve],
+    title: str,
+    caption: str,
+    inputs: str | Sequence[str] | None,
+    figure: Figure | None = None,
 ) -> Figure:
     """Draw the curves of the named inputs, or of all, with the caption above the legend."""
     known = list(dict.fromkeys(curve.input for curve in curves if curve.input is not None))
@@ -31,7 +35,10 @@ def draw(
     rows = [row for row in rows if row]
 
     width, height = max([8.5, *(2.1 * len(row) for row in rows)]), 1.5 + 1.45 * len(rows)
-    figure = plt.figure(figsize=(width, height), layout="constrained")
+    shown = figure is None
+    figure = plt.figure() if figure is None else figure
+    figure.set_size_inches(width, height)
+    figure.set_layout_engine("constrained")
     figure.suptitle(title, fontsize=11, linespacing=1.6)
     grid = figure.add_gridspec(max(len(rows), 1), max(map(len, rows), default=1))
     for r, row in enumerate(rows):
@@ -49,7 +56,7 @@ def draw(
         panels[0].set_ylabel(label, fontsize=10, parse_math=False)
     figure.align_ylabels()
     _add_legend(figure, caption)
-    if "inline" in plt.get_backend():
+    if shown and "inline" in plt.get_backend():
         plt.close(figure)  # a notebook shows the returned figure, and would show an open one too
     return figure
 

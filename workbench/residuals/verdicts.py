@@ -120,8 +120,13 @@ class CorrelationTests:
         )
         return frame.dropna(subset="tested", ignore_index=True)
 
-    def plot(self, inputs: str | Sequence[str] | None = None) -> "Figure":
-        """Draw a row of tests for each input, or for those named, with both bands."""
+    def plot(
+        self, inputs: str | Sequence[str] | None = None, figure: "Figure | None" = None
+    ) -> "Figure":
+        """Draw a row of tests for each input, or for those named, with both bands.
+
+        They go on `figure` if one is given, which keeps pyplot out of other threads.
+        """
         from workbench.residuals.plot import draw
 
         title = f"{self._heading()}\n" + "     ".join(map(": ".join, self._verdicts()))
@@ -129,7 +134,7 @@ class CorrelationTests:
         caption = (
             f"All but φ(ε, ε) are of the residuals whitened by an AR({self.whitening}) filter."
         )
-        return draw(self.curves, title, caption if self.whitening else "", inputs)
+        return draw(self.curves, title, caption if self.whitening else "", inputs, figure)
 
     def __bool__(self) -> bool:
         """The same as `passed`, so that `if tests:` cannot wave a failure through."""

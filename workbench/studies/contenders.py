@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from workbench import baselines, methods
+from workbench.checks import whole_number
 from workbench.compiling import clock
-from workbench.methods.published.generations import Simulated
-from workbench.model import Model, whole_number
+from workbench.model import Model
 from workbench.objectives import OBJECTIVES, Trial
 from workbench.population import Candidate
 from workbench.preferences import Goal, check_goals
@@ -152,8 +152,7 @@ class _Leader:
             if not train < lowest:
                 break
             if (member := members[row]) not in self._seen:
-                program = member.known["program"] if isinstance(member, Simulated) else None
-                validation = self._judge.error(member.model, "validation", program)
+                validation = self._judge.error(member.model, "validation", member.program)
                 if train + validation < lowest:
                     self.candidate = member
                     self.errors = {"train": train, "validation": validation}

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from workbench import cases, storage
 from workbench.cases import Case
-from workbench.model import whole_number
+from workbench.checks import whole_number
 from workbench.studies.contenders import Contender, Linear, Outcome
 from workbench.studies.results import Study
 from workbench.studies.scoring import Judge, Split

@@ -146,15 +146,6 @@ def niches(population: Population, rows: Iterable[int]) -> list[Flags]:
     return found
 
 
-class Simulated(Candidate):
-    """A candidate that was simulated while it was fitted."""
-
-    @property
-    def known(self) -> dict[str, Program | None]:
-        """Its program, by name."""
-        return {"program": self.program}
-
-
 def candidate(
     problem: Problem, terms: Iterable[Node], program: Program, genes: Genes, flops: float
 ) -> Candidate:
@@ -163,4 +154,4 @@ def candidate(
     free_run = run(program, problem.records)
     diverged = not np.abs(free_run - (low + high) / 2).max() <= _RUNAWAY * (high - low)
     kept = free_run if len(free_run) <= _KEPT_ROWS else None
-    return Simulated(problem.model(terms), genes, {}, flops, diverged, program, kept)
+    return Candidate(problem.model(terms), genes, {}, flops, diverged, program, kept)
