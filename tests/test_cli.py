@@ -48,11 +48,23 @@ def test_fit_prints_the_front_the_recommendation_and_its_error_beside_a_linear_o
     assert (done.code, model, len(search.data)) == (0, search.best(), 120)
     (marked,) = re.findall(r"^> +(\S+) +(\d+)", done.out, re.MULTILINE)
     assert marked == (f"{model.rmse(plant_table()):.4g}", str(model.size))
-    assert done.out.count("y[k] =") == len({*search.front, model}) + 1
+    rows = re.findall(r"^[> ] +[\d.e-]+ +\d+  (.+)", done.out, re.MULTILINE)
+    assert len(rows) == len({*search.front, model})
+    shortest = min(search.front, key=lambda each: each.size)
+    assert f"y[k] = {rows[-1]}" == shortest.equation(digits=4)
     assert all(text in done.out for text in (repr(model), *search.recommend().reasons))
     for name, each in {"recommended": model, "linear": search.linear}.items():
         errors = [each.rmse(table, warmup=3) for table in (plant_table(), plant_table(60, 1))]
         assert re.search(rf"{name} +{errors[0]:.4g} +{errors[1]:.4g}\n", done.out)
+
+
+def test_fit_does_not_call_an_input_unlearnt_that_rests_only_in_the_test_data(command):
+    table = plant_table(60, seed=1)
+    resting = table.columns.drop("y")[0]
+    table.assign(**{resting: 1.0}).to_csv("b.csv", index=False)
+    training, test = command(f"fit a.csv {QUICK} --test b.csv").out.split("Test: ")
+    assert "is constant" not in training
+    assert f"{resting!r} is constant, so these rows hide its effect" in test
 
 
 def test_fit_takes_experiments_goals_and_a_holdout(command):

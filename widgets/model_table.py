@@ -49,5 +49,5 @@ def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
 def _text(candidate: Candidate) -> str:
     """The start of the right-hand side. The column's heading gives the left."""
     model = candidate.model
-    right = model.equation(digits=3).split(" = ", 1 + model.output.count(" = "))[-1]
+    right = model.right_side(digits=3)
     return right[:_EQUATION_CHARACTERS]

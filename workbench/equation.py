@@ -123,8 +123,12 @@ class Equation:
 
     def equation(self, digits: int | None = None) -> str:
         """The equation as text: at full precision, or rounded to `digits` for reading."""
-        dialect = printing.plain(self.dynamic, digits)
-        return f"{dialect.write(Signal(self.output))} = {dialect.write(self.expression)}"
+        left = printing.plain(self.dynamic, digits).write(Signal(self.output))
+        return f"{left} = {self.right_side(digits)}"
+
+    def right_side(self, digits: int | None = None) -> str:
+        """The text after the equals sign, for tables in which every row has the same output."""
+        return printing.plain(self.dynamic, digits).write(self.expression)
 
     def latex(self, digits: int | None = 4) -> str:
         """The equation for LaTeX's math mode, broken into lines between its terms."""

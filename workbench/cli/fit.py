@@ -111,8 +111,8 @@ def _front(search: Search, chosen: Model) -> str:
     scores = shown.to_frame().drop(columns="equation").sort_values(shown.aims.names)
     header, *lines = scores.to_string(index=False, float_format="{:.4g}".format).splitlines()
     room = max(shutil.get_terminal_size((120, 0)).columns - len(header) - 4, 30)
-    table = [f"  {header}  equation"]
+    table = [f"  {header}  equation for {chosen.output}"]
     for line, model in zip(lines, (shown[row] for row in scores.index), strict=True):
-        equation = textwrap.shorten(model.equation(digits=4), room, placeholder=" ...")
+        equation = textwrap.shorten(model.right_side(digits=4), room, placeholder=" ...")
         table.append(f"{'>' if model == chosen else ' '} {line}  {equation}")
     return "\n".join(table)

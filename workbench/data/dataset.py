@@ -138,7 +138,7 @@ class Dataset:
                 )
         for name, signal in zip(self.inputs, self.signals, strict=False):
             if signal.min() == signal.max():
-                notes.append(f"The input {name!r} is constant, so its effect cannot be learnt.")
+                notes.append(f"The input {name!r} is constant, so these rows hide its effect.")
         codes = dict(zip(self._names, map(roles.suspect_code, self.signals), strict=True))
         for code in sorted(set(filter(None, codes.values()))):
             notes.append(
