@@ -67,6 +67,11 @@ def test_fit_does_not_call_an_input_unlearnt_that_rests_only_in_the_test_data(co
     assert f"{resting!r} is constant, so these rows hide its effect" in test
 
 
+def test_fit_tells_what_was_handled_in_a_file_once_though_a_part_is_held_out(command):
+    plant_table().assign(shift="night").to_csv("a.csv", index=False)
+    assert command(f"fit a.csv {QUICK} --holdout .2").out.count("Not taken as inputs") == 1
+
+
 def test_fit_takes_experiments_goals_and_a_holdout(command):
     command(
         f"fit a.csv b.csv {QUICK} --goal size=9:2 --goal rmse<=0.1 --holdout .2 --save-search s"

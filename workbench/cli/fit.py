@@ -27,10 +27,11 @@ def run(options: Namespace) -> None:
         checkpoint=options.save_search or True,
     )
     linear = _errors(search.linear, parts, options.warmup)  # unfit test data fails before the wait
+    told: list[str] = []
     for name, data in parts.items():
-        print(
-            f"{name.capitalize()}: {data!r}", *map(in_options, data.notes), sep="\n  ", flush=True
-        )
+        notes = [in_options(note) for note in data.notes if note not in told]
+        print(f"{name.capitalize()}: {data!r}", *notes, sep="\n  ", flush=True)
+        told = data.notes if options.holdout else []  # both parts have the notes on their files
 
     search.run(options.generations, seconds=options.seconds)
     if options.save_search:
