@@ -37,7 +37,7 @@ class Risk:
     It is mostly an information criterion of the free-run errors after whitening, which gives no
     credit for fitting slow disturbances, and partly that of the errors as they are. Two excess
     errors add to it. Leverage is the variance that the uncertainty of the model's numbers gives
-    its output on the inputs shuffled. Start-up is what it loses by starting in mid-record.
+    its output on wider, shuffled inputs. Start-up is what it loses by starting in mid-record.
     """
 
     def __init__(self, problem: Problem) -> None:

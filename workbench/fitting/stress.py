@@ -7,7 +7,7 @@ from workbench.fitting.problem import Problem
 from workbench.kernels.interpreter import run
 from workbench.kernels.program import Program, Records
 
-_AMPLIFIED = 1.15
+_STRESSED, _EXTRAPOLATED = 1.15, 1.3  # amplitudes that a model must bear, and is charged for
 _ALLOWED_RANGES = 1.0  # how far outside the measured range an output may go, in such ranges
 _SHORT, _LONG = 1_000, 30_000
 
@@ -23,11 +23,11 @@ def _shuffled(problem: Problem, rows: int) -> Floats:
     return np.take_along_axis(inputs, picks % length, axis=1)
 
 
-def _amplified(inputs: Floats) -> Floats:
+def _amplified(inputs: Floats, factor: float) -> Floats:
     """Wider swings. An input that was never negative comes at most a little nearer to zero."""
     centre, lowest = inputs.mean(axis=1, keepdims=True), inputs.min(axis=1, keepdims=True)
-    wider = centre + _AMPLIFIED * (inputs - centre)
-    kept: Floats = np.maximum(wider, np.where(lowest >= 0, lowest / _AMPLIFIED, -np.inf))
+    wider = centre + factor * (inputs - centre)
+    kept: Floats = np.maximum(wider, np.where(lowest >= 0, lowest / factor, -np.inf))
     return kept
 
 
@@ -43,9 +43,10 @@ def _records(runs: list[tuple[Floats, float]]) -> Records:
 
 
 def shuffled_records(problem: Problem) -> Records:
-    """A free run on the inputs shuffled in blocks against each other."""
+    """A free run on the inputs amplified, and shuffled in blocks against each other."""
     rows = max(2 * _SHORT, len(problem.sample.measured))
-    return _records([(_shuffled(problem, rows), problem.sample.signals[-1, 0])])
+    inputs = _amplified(_shuffled(problem, rows), _EXTRAPOLATED)
+    return _records([(inputs, problem.sample.signals[-1, 0])])
 
 
 class StressTest:
@@ -59,7 +60,7 @@ class StressTest:
     def __init__(self, problem: Problem, linear: Program, thorough: bool = False) -> None:
         inputs, output = problem.sample.signals[:-1], problem.sample.signals[-1]
         rows = len(output) if thorough else min(len(output), _SHORT)
-        wider = _amplified(inputs)
+        wider = _amplified(inputs, _STRESSED)
         runs = [(wider[:, : -rows - 1 : -1], output[-1]), (_shuffled(problem, rows), output[0])]
         if thorough:
             runs += [(wider, output[0]), (_shuffled(problem, min(20 * rows, _LONG)), output[0])]
