@@ -127,7 +127,7 @@ def test_fitting_finds_the_numbers_of_a_noise_free_plant():
     table["y"] = oracle.simulate(plant, table, 1)
     program = assemble(guess.terms, COLUMNS)
     values, loss, *_ = least_squares.fit(
-        program, parameters(program), records_of([table], 1), 0.0, 50, 1e-12, np.inf
+        program, parameters(program), records_of([table], 1), 0.0, 50, 1e-12, np.inf, np.inf
     )
     assert loss < 1e-18
     np.testing.assert_allclose(values, assemble(plant.terms, COLUMNS).values, atol=1e-8)

@@ -89,7 +89,9 @@ def suggested_warmup(signals: Floats, bounds: Ints, max_lag: int) -> int:
     squares = (output - output.mean()) ** 2
     share = squares[np.unique(heads)].sum() / (squares.sum() or 1.0)
     head_share = len(np.unique(heads)) / len(output)
-    if share > max(0.6, 3 * head_share) or (rest >= 3 and (step_test or share > 2 * head_share)):
+    if share > max(0.6, 3 * head_share) or (
+        rest >= 3 and (step_test or share > max(0.3, 2 * head_share))
+    ):
         return min(max(rest, 2), max_lag)
     return max_lag
 
