@@ -1,6 +1,7 @@
 """Chooses, among the archived models, the one to use on new data."""
 
 import html
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,10 +10,12 @@ import numpy as np
 from workbench.fitting.problem import Problem
 from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
+from workbench.fitting.tuning import tune
 from workbench.model import Model
 from workbench.population import Candidate, Population
 
 _REMEMBERED = 20_000
+_NEAR_SIZE, _FAR_CLOSER = 1.25, 3.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class Chooser:
             known = candidate.traits.get("risk")
             return risk(problem.assemble(candidate.model.terms)) if known is None else known
 
+        def error_of(candidate: Candidate) -> float:
+            squares = tune(problem.assemble(candidate.model.terms), problem.sample, 0).squares
+            return math.sqrt(squares + problem.round_off * problem.sample_count)
+
+        self._error = lru_cache(_REMEMBERED)(error_of)
         self._is_stable = lru_cache(_REMEMBERED)(is_stable)
         self._risk = lru_cache(_REMEMBERED)(risk_of)
 
@@ -57,16 +65,30 @@ class Chooser:
         with np.errstate(all="ignore"):
             risks = [self._risk(candidate) for candidate in archive.candidates]
         within = archive.take(np.argsort(risks, kind="stable")).within_goals(self._is_stable)
-        row = next((i for i, each in enumerate(within.candidates) if self._is_stable(each)), None)
+        row = next(
+            (i for i, each in enumerate(within.candidates) if self._is_sound(each, within)), None
+        )
         if row is None:
             raise ValueError("Every model so far blows up on inputs like the data's. Run longer.")
         scores = dict(zip(archive.aims.names, within.scores[row].tolist(), strict=True))
         return Recommendation(within[row], scores, tuple(self._reasons(within, row)))
 
+    def _is_sound(self, candidate: Candidate, rivals: Population) -> bool:
+        """Whitening can hide a gross misfit, but a far closer model of like size shows it up."""
+        largest, bar = _NEAR_SIZE * candidate.model.size, self._error(candidate) / _FAR_CLOSER
+        return self._is_stable(candidate) and not any(
+            rival.model.size <= largest and self._error(rival) < bar and self._is_stable(rival)
+            for rival in rivals.candidates
+        )
+
     def _reasons(self, models: Population, row: int) -> list[str]:
-        goals = models.aims.goals
-        met = ", ".join(str(goal) for goal in goals if models.meets(goal)[row])
-        missed = ", ".join(str(goal) for goal in goals if not models.meets(goal)[row])
+        # An objective with arguments, such as a gain, scores a violation, which its label says.
+        labels = {each.name: each.label for each in models.aims.ranked if each.recipe}
+        stated: dict[bool, list[str]] = {True: [], False: []}
+        for goal in models.aims.goals:
+            label = labels.get(goal.objective, goal.objective)
+            stated[models.meets(goal)[row]].append(f"{label} ≤ {goal.value:g}")
+        met, missed = ", ".join(stated[True]), ", ".join(stated[False])
         reasons = [
             f"It has the lowest estimated error on new data of {len(models):,} models, once "
             "complexity, correlated errors and poorly determined numbers are charged for."
