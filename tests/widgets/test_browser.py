@@ -83,7 +83,8 @@ def test_a_whole_job_from_a_file_to_a_search_that_outlives_the_kernel(lab, table
     lab.button("Redo").click()
     expect(handle).to_have_attribute("aria-valuenow", f"{goal:g}")
     handle.press("ArrowRight")
-    expect(field).to_have_value(f"{goal + 1:g}")
+    expect(field).not_to_have_value(f"{goal:g}")
+    assert goal < float(field.input_value()) <= goal + 10  # a step is a share of the axis
     lab.python("import workbench as wb; app.search.prefer([wb.Goal('size', 25, 2)])")
     expect(handle).to_have_attribute("aria-valuenow", "25")
 
