@@ -18,7 +18,9 @@ from playwright.sync_api import Locator, Page, expect, sync_playwright
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
 PATIENCE_MS = 120_000  # a first run compiles, and the machine may be busy
 
-_LAUNCH = "import sys; from workbench.lab import launch; launch(sys.argv[1], sys.argv[2:])"
+_LAUNCH = (
+    "import sys; from workbench.cli.launching import launch; launch(sys.argv[1], sys.argv[2:])"
+)
 _KERNEL = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel"
 _PYTHON = f"""async (code) => {{
     const future = {_KERNEL}.requestExecute({{ code, store_history: false }});

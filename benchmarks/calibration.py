@@ -16,7 +16,7 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from workbench.arrays import Floats
-from workbench.residuals import Correlator, correlation_tests
+from workbench.judging.residuals import Correlator, correlation_tests
 
 ROWS = 600
 Signal = Callable[[Generator, int], Floats]

@@ -15,7 +15,7 @@ import pandas as pd
 import workbench as wb
 from benchmarks.timing import seconds
 from workbench import cases
-from workbench.objectives import Trial
+from workbench.search.objectives import Trial
 
 GENERATIONS, SEEDS = 15, 3
 

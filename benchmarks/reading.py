@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.timing import seconds
-from workbench.reading import read_table
+from workbench.data.reading import read_table
 
 COLUMNS = 20
 

@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 
-from workbench.reports import PAPERS, run_reports
+from workbench.papers.reports import PAPERS, run_reports
 
 
 def main() -> None:

@@ -23,11 +23,11 @@ import pandas as pd
 import workbench as wb
 from benchmarks import peers
 from benchmarks.timing import seconds
-from workbench import simulation
 from workbench.arrays import Floats
-from workbench.expression.nodes import Node, Number, Signal, call
-from workbench.kernels.interpreter import run
-from workbench.kernels.program import assemble
+from workbench.model import simulation
+from workbench.model.expression.nodes import Node, Number, Signal, call
+from workbench.model.kernels.interpreter import run
+from workbench.model.kernels.program import assemble
 
 TEN_TERMS = (
     "y[k] = 0.05 + 0.6*y[k-1] - 0.25*y[k-2] + 0.5*u0[k-1] + 0.2*u1[k-2]**2 + 0.1*y[k-1]*u1[k-1]"

@@ -7,7 +7,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from workbench import Model
-from workbench.expression.nodes import Call, Number, Signal, call, walk
+from workbench.model.expression.nodes import Call, Number, Signal, call, walk
 
 UNARY = {
     "neg": np.negative,

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 import workbench as wb
 from widgets import figures
 from widgets.controls import column, counted, empty, on_change, row, show, styled, tag, text
-from widgets.data_panel import DataPanel, Source
+from widgets.data_panel import DataPanel, Opened
 from widgets.front_panel import FrontPanel
 from widgets.goals_panel import GoalsPanel
 from widgets.model_panel import ModelPanel
@@ -29,7 +29,7 @@ class Workbench(Panel):
     """
 
     def __init__(
-        self, source: Source | None = None, test: wb.Dataset | None = None, title: str = ""
+        self, source: Opened | None = None, test: wb.Dataset | None = None, title: str = ""
     ) -> None:
         pause_all()
         self.data_panel = DataPanel(source, test, title)

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import clock, figures, notebook
+from widgets import figures, notebook, redrawing
 from widgets.canvas import SignalTable
 from widgets.controls import (
     bullets,
@@ -33,7 +33,7 @@ from widgets.selection import Selection
 from workbench import cases, plots
 from workbench.data.columns import names_of
 
-Source: TypeAlias = wb.Search | wb.Dataset | cases.Case | pd.DataFrame | str | os.PathLike[str]
+Opened: TypeAlias = wb.Search | wb.Dataset | cases.Case | pd.DataFrame | str | os.PathLike[str]
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".parquet", ".mat", ".json"}
 _INVITATION = (
@@ -49,7 +49,7 @@ class DataPanel(Panel):
     """
 
     def __init__(
-        self, source: Source | None = None, test: wb.Dataset | None = None, title: str = ""
+        self, source: Opened | None = None, test: wb.Dataset | None = None, title: str = ""
     ) -> None:
         super().__init__(None, "wb-card wb-data")
         self.selection: Selection | None = None
@@ -80,7 +80,7 @@ class DataPanel(Panel):
             "dynamic": ipw.Dropdown(
                 options={"dynamic": True, "steady state": False}, description="Model"
             ),
-            "time": ipw.Dropdown(description="Clock"),
+            "time": ipw.Dropdown(description="Redrawer"),
             "resample": ipw.Text(
                 description="Resample", placeholder="e.g. 5min", continuous_update=False
             ),
@@ -109,7 +109,7 @@ class DataPanel(Panel):
         self.observe(lambda _: self._follow_desk(), "desk")
         self._show(None)
         self._offer_sources()
-        self._keep_drawn(clock.FRAMES, self._offer_sources, 0, notebook.cells_run, tuple, False)
+        self._keep_drawn(redrawing.FRAMES, self._offer_sources, 0, notebook.cells_run, tuple, False)
         if source is not None:
             self.load(source, test, title)
 
@@ -120,7 +120,7 @@ class DataPanel(Panel):
             raise ValueError("No data is open yet.")
         return self.selection.datasets()
 
-    def load(self, source: Source, test: wb.Dataset | None = None, title: str = "") -> None:
+    def load(self, source: Opened, test: wb.Dataset | None = None, title: str = "") -> None:
         """Open `source`. Anything but a bare table comes with its roles, and so with a search."""
         if test is not None and not (
             isinstance(test, wb.Dataset) and isinstance(source, wb.Search | wb.Dataset)

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import workbench as wb
 from widgets.runner import Runner
 from workbench import storage
-from workbench.population import Aims
+from workbench.search.population import Aims
 
 PIN_LABELS = "ABCD"
 

@@ -9,14 +9,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import clock, figures
+from widgets import figures, redrawing
 from widgets.canvas import FrontPlot
 from widgets.desk import PIN_LABELS, Desk, Pick
 from widgets.goals_panel import LIMIT, set_goal
 from widgets.panel import Panel
 from workbench.arrays import Floats
-from workbench.population import Aims
-from workbench.search import Milestone
+from workbench.search.population import Aims
+from workbench.search.state import Milestone
 
 _POPULATION, _ARCHIVE, _PREFERABLE = range(3)
 _FRAMES_IN_FLIGHT = 30
@@ -67,7 +67,7 @@ class FrontPanel(Panel):
                 self.search.archive.column(name)  # names the objectives that there are
             self.plot.view = chosen | {"chart": "front"}
         self._lay_out(self.plot, self.note)
-        self._keep_drawn(clock.FRAMES, self._draw, 0.1, self._needs)
+        self._keep_drawn(redrawing.FRAMES, self._draw, 0.1, self._needs)
         self._keep_advised()
 
     def picture(self) -> Figure:

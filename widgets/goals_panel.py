@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import clock, figures
+from widgets import figures, redrawing
 from widgets.canvas import GoalEditor
 from widgets.controls import (
     button,
@@ -25,7 +25,7 @@ from widgets.controls import (
 )
 from widgets.panel import Panel
 from widgets.wording import attainment, intention, short
-from workbench.objectives import MAKERS
+from workbench.search.objectives import MAKERS
 
 LIMIT = 2
 """The priority of a new goal: the lowest at which models that miss it leave the front."""
@@ -84,7 +84,7 @@ class GoalsPanel(Panel):
         self._offer()
         top = row(heading("Goals"), self.undo, self.redo)
         self._lay_out(top, self.sentence, self.editor, self.note, self.choice, self._form)
-        self._keep_drawn(clock.FRAMES, self._draw, 0.8, lambda: self._edits)
+        self._keep_drawn(redrawing.FRAMES, self._draw, 0.8, lambda: self._edits)
 
     def picture(self) -> Figure:
         """The trade-off graph, under the sentence that says what the search is after."""

@@ -7,7 +7,7 @@ import ipywidgets as ipw
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import clock, figures, files, model_table, model_views
+from widgets import figures, files, model_table, model_views, redrawing
 from widgets.canvas import ModelTable
 from widgets.controls import (
     Markup,
@@ -90,9 +90,13 @@ class ModelPanel(Panel):
         self._absence = text()
         show(self._detail, False)
         self._lay_out(self.title, self.table, self._absence, self._detail)
-        self._keep_drawn(clock.FRAMES, self._draw_table, 1.0, lambda: (self._marks(), self._order))
-        self._keep_drawn(clock.FRAMES, self._draw_model, 0.0, self._marks, tuple)
-        self._keep_drawn(clock.FIGURES, self._draw_view, 0.0, self._viewed, tuple, steered=False)
+        self._keep_drawn(
+            redrawing.FRAMES, self._draw_table, 1.0, lambda: (self._marks(), self._order)
+        )
+        self._keep_drawn(redrawing.FRAMES, self._draw_model, 0.0, self._marks, tuple)
+        self._keep_drawn(
+            redrawing.FIGURES, self._draw_view, 0.0, self._viewed, tuple, steered=False
+        )
         self._keep_advised()
 
     @property

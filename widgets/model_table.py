@@ -8,7 +8,7 @@ import numpy as np
 import workbench as wb
 from widgets.desk import PIN_LABELS, Desk
 from widgets.wording import short
-from workbench.population import Candidate
+from workbench.search.population import Candidate
 
 MOST_ROWS = 100
 _EQUATION_CHARACTERS = 160

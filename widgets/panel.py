@@ -10,7 +10,7 @@ from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import clock, figures, notebook
+from widgets import figures, notebook, redrawing
 from widgets.canvas import Theme
 from widgets.controls import styled, tag, text
 from widgets.desk import Desk
@@ -24,7 +24,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
     """A view of a search. All panels of the same search share its `desk`."""
 
     desk: Any = traitlets.Instance(Desk, allow_none=True)
-    _drawings: tuple[tuple[clock.Clock, clock.Drawing], ...] = ()
+    _drawings: tuple[tuple[redrawing.Redrawer, redrawing.Drawing], ...] = ()
 
     def __init__(self, search: wb.Search | None, kind: str) -> None:
         if not isinstance(search, wb.Search | None):
@@ -72,7 +72,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
 
     def refresh(self) -> Self:
         """Bring the panels up to date now. Left alone, they catch up by themselves."""
-        for each in clock.CLOCKS:
+        for each in redrawing.REDRAWERS:
             each.update(hurry=True)
         return self
 
@@ -84,8 +84,8 @@ class Panel(ipw.Box):  # type: ignore[misc]
         """Take the panel off the page and stop drawing it. The search is kept."""
         if self.comm is None:
             return
-        for ticking, drawing in self._drawings:
-            ticking.remove(drawing)
+        for redrawer, drawing in self._drawings:
+            redrawer.remove(drawing)
         for part in list(_parts(self)):
             part.close()
         super().close()
@@ -104,7 +104,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
         def act(*arguments: Any) -> None:
             self.say(busy, "busy")
             self._reporting(lambda: self.say(work(*arguments) or ""))
-            for each in clock.CLOCKS:
+            for each in redrawing.REDRAWERS:
                 each.wake()
 
         return act
@@ -117,7 +117,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
 
     def _keep_drawn(
         self,
-        ticking: clock.Clock,
+        redrawer: redrawing.Redrawer,
         draw: Callable[[], object],
         interval: float,
         needs: Callable[[], object] = tuple,
@@ -125,18 +125,18 @@ class Panel(ipw.Box):  # type: ignore[misc]
         steered: bool = True,
     ) -> None:
         """Call `draw` at once if `needs` changes or the search is `steered`, and as it moves on."""
-        drawing = clock.Drawing(
+        drawing = redrawing.Drawing(
             partial(self._reporting, draw),
             lambda: (steered and self._steering(), needs()),
             follows or (lambda: self.desk and self.desk.search.state),
             interval,
-            patience=_PATIENCE_SECONDS if ticking is clock.ADVICE else 0.0,
+            patience=_PATIENCE_SECONDS if redrawer is redrawing.ADVICE else 0.0,
         )
-        self._schedule(ticking, drawing)
+        self._schedule(redrawer, drawing)
 
-    def _schedule(self, ticking: clock.Clock, drawing: clock.Drawing) -> None:
-        self._drawings += ((ticking, drawing),)
-        ticking.add(drawing)
+    def _schedule(self, redrawer: redrawing.Redrawer, drawing: redrawing.Drawing) -> None:
+        self._drawings += ((redrawer, drawing),)
+        redrawer.add(drawing)
 
     def _steering(self) -> object:
         desk = self.desk
@@ -153,7 +153,9 @@ class Panel(ipw.Box):  # type: ignore[misc]
                 int(search.state.seconds**0.5 / 3) if search.running else search.state
             )
 
-        self._keep_drawn(clock.ADVICE, lambda: self.desk and self.desk.advise(), 2.0, follows=stage)
+        self._keep_drawn(
+            redrawing.ADVICE, lambda: self.desk and self.desk.advise(), 2.0, follows=stage
+        )
 
     def _ipython_display_(self) -> None:
         """Show the live panel, and under it a picture that only an exported notebook reveals."""
@@ -167,7 +169,7 @@ class Panel(ipw.Box):  # type: ignore[misc]
         if not any(drawing.needs == self._at_rest for _, drawing in self._drawings):
             renew = partial(self._reporting, self._renew_still)
             self._schedule(
-                clock.FIGURES, clock.Drawing(renew, self._at_rest, tuple, 0, patience=2.0)
+                redrawing.FIGURES, redrawing.Drawing(renew, self._at_rest, tuple, 0, patience=2.0)
             )
 
     def _at_rest(self) -> object:

@@ -13,7 +13,7 @@ import nbformat
 import workbench as wb
 from widgets import notebook
 from widgets.wording import intention
-from workbench.population import Aims
+from workbench.search.population import Aims
 from workbench.search.state import State
 
 _NEW: Any = nbformat.v4

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import workbench as wb
-from widgets import clock, figures, files
+from widgets import figures, files, redrawing
 from widgets.controls import (
     Markup,
     button,
@@ -81,7 +81,7 @@ class RunPanel(Panel):
         self._earlier: list[Desk] = []
         self.observe(lambda change: self._take_up(change.old), "desk")
         self._take_up(None)
-        self._keep_drawn(clock.FRAMES, self._draw, 0.4)
+        self._keep_drawn(redrawing.FRAMES, self._draw, 0.4)
 
     def picture(self) -> Figure:
         """The convergence of the first objective."""

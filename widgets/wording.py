@@ -7,7 +7,7 @@ import numpy as np
 import workbench as wb
 from widgets.controls import counted
 from widgets.runner import meeting_all
-from workbench.population import Aims
+from workbench.search.population import Aims
 
 
 def short(value: float, digits: int = 3, padded: bool = False) -> str:

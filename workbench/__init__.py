@@ -5,4 +5,7 @@ The public names are listed in `__init__.pyi`, and each is imported when it is f
 
 import lazy_loader
 
+from workbench import short_names
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+short_names.install()

@@ -1,17 +1,20 @@
-from . import analysis, baselines, cases, export, methods, objectives, plots, residuals
+from . import export
 from .data import Dataset
-from .estimator import SymbolicRegressor
-from .fitting.linear import linear_model
+from .data.reading import read_table
+from .fitting.linear_models import linear_model
 from .fitting.tuning import refit
-from .loading import load
-from .methods import METHODS, method
-from .model import DivergenceError, Model
-from .objectives import OBJECTIVES, Objective
-from .population import Population
-from .preferences import Goal, rank
-from .reading import read_table
-from .residuals import correlation_tests
-from .search import Search
+from .judging import analysis, plots, residuals
+from .judging.residuals import correlation_tests
+from .model.model import DivergenceError, Model
+from .papers import baselines, cases
+from .search import methods, objectives
+from .search.loading import load
+from .search.loop import Search
+from .search.methods import METHODS, method
+from .search.objectives import OBJECTIVES, Objective
+from .search.population import Population
+from .search.preferences import Goal, rank
+from .search.regressor import SymbolicRegressor
 
 __all__ = [
     "METHODS",

@@ -21,7 +21,11 @@ _SUMMING = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 # Numba checks only a kernel's own file for changes, but kernels are built from these as well.
 _HERE = Path(__file__).parent
-_SHARED = [Path(__file__), *_HERE.glob("primitives.py"), *sorted(_HERE.glob("kernels/*.py"))]
+_SHARED = [
+    Path(__file__),
+    *_HERE.glob("model/primitives.py"),
+    *sorted(_HERE.glob("model/kernels/*.py")),
+]
 _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
 
@@ -102,7 +106,7 @@ def switch(cases: Sequence[Callable[..., Any]]) -> Callable[[Any, tuple[Any, ...
     return cast(Callable[[Any, tuple[Any, ...]], Any], intrinsic(define))
 
 
-class _Stopwatch(event.Listener):  # type: ignore[misc]
+class _CompileTimer(event.Listener):  # type: ignore[misc]
     """Adds up the time that Numba spends compiling kernels or loading them."""
 
     def __init__(self) -> None:
@@ -131,11 +135,11 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-_STOPWATCH = _Stopwatch()
-event.register("numba:compiler_lock", _STOPWATCH)
+_TIMER = _CompileTimer()
+event.register("numba:compiler_lock", _TIMER)
 event.register("numba:compile", _Announcer())
 
 
-def clock() -> float:
+def working_seconds() -> float:
     """Seconds on a clock that stands still while kernels compile."""
-    return (_STOPWATCH.since if _STOPWATCH.depth else time.perf_counter()) - _STOPWATCH.spent
+    return (_TIMER.since if _TIMER.depth else time.perf_counter()) - _TIMER.spent

@@ -9,8 +9,8 @@ import sympy
 from tests import oracle
 from tests.export.trials import assert_close, trials
 from workbench import Model
-from workbench.analysis import linearise
 from workbench.export import to_control
+from workbench.judging.analysis import linearise
 
 
 @pytest.mark.parametrize(("model", "table"), trials())

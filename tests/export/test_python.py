@@ -18,7 +18,7 @@ from tests.export.trials import (
     with_units,
 )
 from workbench import DivergenceError, Model
-from workbench.expression.nodes import Number, Signal, call
+from workbench.model.expression.nodes import Number, Signal, call
 
 LAGGED = Model.parse("y[k] = 0.5*y[k-1] + lowpass(u[k-2], 4)*v[k]", period=60)
 

@@ -14,8 +14,8 @@ from tests.export.controller import FunctionBlock
 from tests.export.trials import UNDEFINED, assert_close, awkward, trials
 from workbench import Model
 from workbench.export.step import Step
-from workbench.expression.nodes import Number, Signal, call
-from workbench.primitives import OPERATIONS
+from workbench.model.expression.nodes import Number, Signal, call
+from workbench.model.primitives import OPERATIONS
 
 GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")

@@ -5,9 +5,10 @@ import pytest
 from matplotlib.mathtext import MathTextParser
 
 from tests.export.trials import with_units
-from workbench import Model, primitives
+from workbench import Model
 from workbench.export import TARGETS
-from workbench.expression.nodes import Signal, call
+from workbench.model import primitives
+from workbench.model.expression.nodes import Signal, call
 
 
 @pytest.mark.parametrize("target", TARGETS)

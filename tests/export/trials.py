@@ -8,9 +8,9 @@ import pandas as pd
 
 from tests import oracle
 from workbench import Model
-from workbench.expression.nodes import Number, Signal, call, map_signals
-from workbench.origin import Origin
-from workbench.primitives import OPERATIONS
+from workbench.model.expression.nodes import Number, Signal, call, map_signals
+from workbench.model.origin import Origin
+from workbench.model.primitives import OPERATIONS
 
 ROWS = 40
 NAMES = [

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from tests.search.plant import PLANT
 from workbench import Goal, Population
-from workbench.objectives import resolve
-from workbench.population import Aims, Candidate
 from workbench.search import archive
 from workbench.search.archive import archived
+from workbench.search.objectives import resolve
+from workbench.search.population import Aims, Candidate
 
 AIMS = Aims(resolve(["rmse", "size"]))
-PASSIVE = SimpleNamespace(keepsakes=lambda models: ())
+PASSIVE = SimpleNamespace(elites=lambda models: ())
 batches = st.lists(st.lists(st.tuples(*[st.integers(0, 6)] * 2), max_size=8), max_size=4)
 
 
@@ -46,7 +46,7 @@ def test_a_diverged_model_is_neither_kept_nor_evicts_another():
 
 
 def test_a_method_may_keep_dominated_models_which_stay_off_the_front():
-    kept = archived(models([]), models([(1, 1), (2, 2)]), SimpleNamespace(keepsakes=lambda _: [1]))
+    kept = archived(models([]), models([(1, 1), (2, 2)]), SimpleNamespace(elites=lambda _: [1]))
     assert (len(kept), len(kept.preferable)) == (2, 1)
 
 

@@ -3,8 +3,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import workbench as wb
-from workbench.population import Candidate
 from workbench.search.choice import Chooser
+from workbench.search.population import Candidate, Traits
 
 U = np.repeat([0.0, 1.0, 0.2, 0.8], 100)
 TABLE = pd.DataFrame({"u": U, "y": lfilter([0, 0.05], [1, -0.95], U)})
@@ -15,7 +15,7 @@ def chosen(risks):
     """The choice among equations that claim these risks."""
     models = [SEARCH.problem.adopt(text) for text in risks]
     scored = [
-        (Candidate(model, traits={"risk": risk}), [model.rmse(TABLE), model.size])
+        (Candidate(model, traits=Traits(risk=risk)), [model.rmse(TABLE), model.size])
         for model, risk in zip(models, risks.values(), strict=True)
     ]
     archive = wb.Population.of(scored, SEARCH.state.aims)

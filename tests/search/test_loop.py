@@ -13,8 +13,8 @@ import pytest
 import workbench as wb
 from tests.search.plant import PLANT, outcome, plant_table, small_search
 from workbench import Goal, cases
-from workbench.methods import Breeder, Method
 from workbench.search import loop, progress
+from workbench.search.methods import Breeder, Method
 
 SMALL = [Goal("size", 7, priority=2)]
 
@@ -59,7 +59,7 @@ def test_a_suspended_generation_goes_on_where_it_stopped(straight):
 
 def test_seconds_are_a_deadline_and_suspended_work_counts(monkeypatch):
     search, now = small_search(), [0.0]
-    monkeypatch.setattr(loop, "clock", lambda: now[0])
+    monkeypatch.setattr(loop, "working_seconds", lambda: now[0])
 
     def tick():
         now[0] += 1.0

@@ -11,9 +11,9 @@ import pytest
 
 import workbench as wb
 from tests.search.plant import PLANT, outcome, plant_table, small_search
-from workbench.expression.nodes import Number
-from workbench.population import Candidate
+from workbench.model.expression.nodes import Number
 from workbench.search import checkpoints
+from workbench.search.population import Candidate, Traits
 
 
 def reloaded(search, folder):
@@ -48,7 +48,9 @@ def test_timed_gappy_and_steady_data_go_on_alike(tmp_path):
 
 def test_a_diverged_member_of_the_population_is_saved_too(tmp_path):
     search = small_search()
-    lost = Candidate(wb.Model("y", (Number(math.inf),)), traits={"loss": math.inf}, diverged=True)
+    lost = Candidate(
+        wb.Model("y", (Number(math.inf),)), traits=Traits(shape=1, risk=math.inf), diverged=True
+    )
     population = wb.Population.of([(lost, [math.inf, 1])], search.state.aims)
     search.state = replace(search.state, population=population)
     (found,) = reloaded(search, tmp_path).population.candidates

@@ -5,7 +5,7 @@ import pytest
 import workbench as wb
 from widgets.wording import attainment, intention
 from workbench import Goal
-from workbench.population import Aims, Candidate
+from workbench.search.population import Aims, Candidate
 
 RANKED = wb.OBJECTIVES["rmse"], wb.OBJECTIVES["size"]
 TRADE = "to find the best trade-offs between rmse and size"

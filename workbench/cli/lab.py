@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from workbench.lab import launch
+from workbench.cli.launching import launch
 
 
 def run(options: Namespace) -> None:

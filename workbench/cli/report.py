@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from papermill import PapermillExecutionError
 
-from workbench.reports import run_reports
+from workbench.papers.reports import run_reports
 
 
 def run(options: Namespace) -> None:

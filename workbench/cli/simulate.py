@@ -6,10 +6,11 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
-from workbench import Model, simulation
+from workbench import Model
 from workbench.cli import in_options
 from workbench.cli.files import check_outputs, read_model, read_tables, write_result
 from workbench.data import Aligned, resampled
+from workbench.model import simulation
 
 
 def run(options: Namespace) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from workbench import simulation
 from workbench.export.step import Step, defined
 from workbench.export.subject import Subject
-from workbench.expression.nodes import Call, Node, Signal, total
-from workbench.expression.printing import Dialect
-from workbench.primitives import PRIMITIVES
+from workbench.model import simulation
+from workbench.model.expression.nodes import Call, Node, Signal, total
+from workbench.model.expression.printing import Dialect
+from workbench.model.primitives import PRIMITIVES
 
 
 class Formula(NamedTuple):

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from workbench import simulation
-from workbench.equation import Equation
-from workbench.expression.nodes import Call, Node, Number, Signal
-from workbench.expression.parsing import parse
-from workbench.primitives import FILTERS, PRIMITIVES
+from workbench.model import simulation
+from workbench.model.equation import Equation
+from workbench.model.expression.nodes import Call, Node, Number, Signal
+from workbench.model.expression.parsing import parse
+from workbench.model.primitives import FILTERS, PRIMITIVES
 
 _STEM_LETTERS = 20  # with a prefix and a number, within the 32 that older controllers allow
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from workbench.equation import Equation
+from workbench.model.equation import Equation
 
 # What would close or open a comment in C or Structured Text, or make a trigraph.
 _ACTIVE = re.compile(r"(?<=[/(])\*|\*(?=[/)])|(?<=\?)\?")

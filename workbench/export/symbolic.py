@@ -10,10 +10,10 @@ import sympy
 from sympy.utilities.lambdify import implemented_function
 
 from workbench.arrays import Floats
-from workbench.equation import Equation
 from workbench.export.step import Recursion, defined
-from workbench.expression.nodes import Node, Number, Signal, call
-from workbench.primitives import FILTERS, PRIMITIVES
+from workbench.model.equation import Equation
+from workbench.model.expression.nodes import Node, Number, Signal, call
+from workbench.model.primitives import FILTERS, PRIMITIVES
 
 _DIGITS = 17  # SymPy prints a float, and so lambdifies it, with as many digits as it holds
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench.arrays import Ints
 from workbench.compiling import kernel, routine
-from workbench.kernels.machine import FIRST_FILTER
-from workbench.kernels.program import ARITY, FEEDBACK, INPUT, OPCODES, PARAMETER, Program
+from workbench.model.kernels.machine import FIRST_FILTER
+from workbench.model.kernels.program import ARITY, FEEDBACK, INPUT, OPCODES, PARAMETER, Program
 
 _MOST_WHITENING, _CAUTION = 0.99, 1.3
 _MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])

@@ -4,18 +4,19 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from workbench import limits, simulation
+from workbench import limits
 from workbench.arrays import Flags, Floats, Ints
 from workbench.caching import cached
 from workbench.checks import whole_number
 from workbench.data import Dataset
-from workbench.expression.nodes import Node
 from workbench.fitting import lags
 from workbench.fitting.outliers import outliers
-from workbench.kernels.interpreter import run
-from workbench.kernels.program import Program, Records, assemble
-from workbench.model import Model
-from workbench.origin import Origin
+from workbench.model import simulation
+from workbench.model.expression.nodes import Node
+from workbench.model.kernels.interpreter import run
+from workbench.model.kernels.program import Program, Records, assemble
+from workbench.model.model import Model
+from workbench.model.origin import Origin
 
 _SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
 

@@ -8,7 +8,7 @@ from workbench.fitting import criteria
 from workbench.fitting.problem import Problem
 from workbench.fitting.stress import shuffled_records
 from workbench.fitting.tuning import covariance, gram, tune
-from workbench.kernels.program import Program, Records
+from workbench.model.kernels.program import Program, Records
 
 # Chosen on the development suite of benchmarks/accuracy.py, where the result is flat around them.
 _PLAIN_SHARE, _EXCESS_SHARE, _START_UP_SHARE = 0.3, 0.7, 0.3

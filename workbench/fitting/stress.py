@@ -4,8 +4,8 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting.problem import Problem
-from workbench.kernels.interpreter import run
-from workbench.kernels.program import Program, Records
+from workbench.model.kernels.interpreter import run
+from workbench.model.kernels.program import Program, Records
 
 _STRESSED, _EXTRAPOLATED = 1.15, 1.3  # amplitudes that a model must bear, and is charged for
 _ALLOWED_RANGES = 1.0  # how far outside the measured range an output may go, in such ranges

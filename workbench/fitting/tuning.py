@@ -8,11 +8,11 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.data import Dataset
-from workbench.expression.nodes import Node
 from workbench.fitting.problem import Problem
-from workbench.kernels import least_squares
-from workbench.kernels.program import Program, Records, opened, parameters, with_values
-from workbench.model import DivergenceError, Model
+from workbench.model.expression.nodes import Node
+from workbench.model.kernels import least_squares
+from workbench.model.kernels.program import Program, Records, opened, parameters, with_values
+from workbench.model.model import DivergenceError, Model
 
 _NO_PROBES = np.empty((0, 2), np.int64)
 

@@ -1,6 +1,5 @@
-"""The search loop, its archive and steering log, and the choice of a model."""
+"""The search: its goals and objectives, the loop, the default method and the recommendation."""
 
-from workbench.search.loop import Search
-from workbench.search.state import Change, Milestone
+import lazy_loader
 
-__all__ = ["Change", "Milestone", "Search"]
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["methods", "objectives"])

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from workbench.arrays import Flags, Floats
-from workbench.methods import Breeder
-from workbench.population import Population
+from workbench.search.methods import Breeder
+from workbench.search.population import Population
 
 CAPACITY = 5_000
 
@@ -32,7 +32,7 @@ def archived(archive: Population, newcomers: Population, breeder: Breeder[Any]) 
     kept = np.ones(len(models), bool)
     kept[known:] = ~(beaten & (earlier | ~beats)).any(axis=1)
     kept[:known] = ~beats[kept[known:], :known].any(axis=0)
-    kept[list(breeder.keepsakes(models))] = True
+    kept[list(breeder.elites(models))] = True
     models = models.take(np.flatnonzero(kept))
     return _thinned(models, breeder) if len(models) > CAPACITY else models
 
@@ -40,7 +40,7 @@ def archived(archive: Population, newcomers: Population, breeder: Breeder[Any]) 
 def _thinned(models: Population, breeder: Breeder[Any]) -> Population:
     """Drop a tenth: the most crowded models, and all those off the front before any on it."""
     worth = (models.ranks == 0).astype(int)
-    worth[[*breeder.keepsakes(models), *models.ranked_scores.argmin(axis=0)]] = 2
+    worth[[*breeder.elites(models), *models.ranked_scores.argmin(axis=0)]] = 2
     rows = np.arange(len(models))
     while len(rows) > 0.9 * CAPACITY:  # a few at a time, or a whole cluster would go at once
         order = np.lexsort((_room(models.ranked_scores[rows]), worth[rows]))

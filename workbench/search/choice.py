@@ -11,8 +11,8 @@ from workbench.fitting.problem import Problem
 from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import tune
-from workbench.model import Model
-from workbench.population import Candidate, Population
+from workbench.model.model import Model
+from workbench.search.population import Candidate, Population
 
 _REMEMBERED = 20_000
 _NEAR_SIZE, _FAR_CLOSER = 1.25, 3.0
@@ -47,8 +47,8 @@ class Chooser:
             return stress.passes(problem.assemble(candidate.model.terms))
 
         def risk_of(candidate: Candidate) -> float:
-            known = candidate.traits.get("risk")
-            return risk(problem.assemble(candidate.model.terms)) if known is None else known
+            known = candidate.traits.risk
+            return risk(problem.assemble(candidate.model.terms)) if math.isnan(known) else known
 
         def error_of(candidate: Candidate) -> float:
             squares = tune(problem.assemble(candidate.model.terms), problem.sample, 0).squares

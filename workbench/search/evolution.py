@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from workbench.fitting.problem import Problem
-from workbench.methods import Method
-from workbench.population import Aims, Candidate, Population
 from workbench.search.archive import archived
+from workbench.search.methods import Method
+from workbench.search.population import Aims, Candidate, Population
 from workbench.search.state import Change, State
 from workbench.search.workers import Batch
 
 Scored = tuple[Candidate, list[float]]
-Outcome = tuple[Scored | None, int]
+Birth = tuple[Scored | None, int]
 """A child, if one was worth scoring, and how many models were fitted for it."""
 
 
@@ -25,22 +25,22 @@ class Evolution:
     def __init__(self, method: Method, problem: Problem, seed: int) -> None:
         self._breeder, self._problem, self._seed = method.breeder(problem, seed), problem, seed
 
-    def brood(self, state: State) -> Batch[Outcome]:
+    def brood(self, state: State) -> Batch[Birth]:
         """Select parents, and give the jobs that vary, fit and score their children."""
         rng = self._random(state, "select")
         plans = self._breeder.select(state.population, state.generation, rng)
         return Batch(partial(self._child, state, plans), len(plans))
 
-    def following(self, state: State, outcomes: list[Outcome]) -> State:
+    def following(self, state: State, births: list[Birth]) -> State:
         """The next generation: the survivors among parents and children, and the new archive."""
-        offspring = Population.of((child for child, _ in outcomes if child), state.aims)
+        offspring = Population.of((child for child, _ in births if child), state.aims)
         rng = self._random(state, "survive")
         return replace(
             state,
             population=self._breeder.survive(state.population, offspring, rng),
             archive=archived(state.archive, offspring, self._breeder),
             generation=state.generation + 1,
-            evaluations=state.evaluations + sum(effort for _, effort in outcomes),
+            evaluations=state.evaluations + sum(effort for _, effort in births),
             flops=state.flops + sum(child.flops for child in offspring.candidates),
         )
 
@@ -60,7 +60,7 @@ class Evolution:
         """A stream for each child and step, so that no result depends on the order of the work."""
         return Random(f"{self._seed} {state.generation} {purpose}")
 
-    def _child(self, state: State, plans: Any, number: int) -> Outcome:
+    def _child(self, state: State, plans: Any, number: int) -> Birth:
         with np.errstate(all="ignore"):
             child = self._breeder.breed(plans[number], self._random(state, number))
             scored = None if child is None else self._scored(child, state.aims)

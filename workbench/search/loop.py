@@ -12,22 +12,22 @@ from typing import Any, Self
 
 import pandas as pd
 
-from workbench import methods, storage
+from workbench import storage
 from workbench.caching import cached
 from workbench.checks import whole_number
-from workbench.compiling import clock
+from workbench.compiling import working_seconds
 from workbench.data import Dataset
-from workbench.fitting.linear import best_linear
+from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tuned_terms
-from workbench.model import Model
-from workbench.objectives import Wanted, resolve
-from workbench.population import Aims, Population
-from workbench.preferences import Goal
-from workbench.search import saving
+from workbench.model.model import Model
+from workbench.search import methods, saving
 from workbench.search.checkpoints import Checkpoint
 from workbench.search.choice import Chooser, Recommendation
-from workbench.search.evolution import Evolution, Outcome
+from workbench.search.evolution import Birth, Evolution
+from workbench.search.objectives import Wanted, resolve
+from workbench.search.population import Aims, Population
+from workbench.search.preferences import Goal
 from workbench.search.progress import progress_bar, tell
 from workbench.search.state import Change, Milestone, State
 from workbench.search.workers import Batch, available_cores, deferred_interrupt
@@ -80,7 +80,7 @@ class Search:
         self._evolution = Evolution(self.method, self.problem, self.seed)
         self._checkpoint = Checkpoint(checkpoint)
         self._changing, self._running = threading.RLock(), threading.Lock()
-        self._brood: tuple[State, Batch[Outcome]] | None = None  # kept while suspended
+        self._brood: tuple[State, Batch[Birth]] | None = None  # kept while suspended
         self._unbooked = 0.0  # seconds of work since the last whole generation
 
     @property
@@ -178,7 +178,7 @@ class Search:
         if not self._running.acquire(blocking=False):
             raise ValueError("The search is already running. Pause it first.")
         try:
-            self.interrupted, first, began = False, self.generation, clock()
+            self.interrupted, first, began = False, self.generation, working_seconds()
             over = threading.Event()  # so that `stop` need say so only once
             with (
                 deferred_interrupt() as interrupted,
@@ -187,7 +187,7 @@ class Search:
             ):
 
                 def suspend() -> bool:
-                    late = self.generation > 0 and clock() - began >= seconds
+                    late = self.generation > 0 and working_seconds() - began >= seconds
                     if late or interrupted() or stop():
                         over.set()
                     return over.is_set()
@@ -195,21 +195,21 @@ class Search:
                 while self.generation - first < wanted and not suspend():
                     self._advance(pool, suspend)
                     done = (self.generation - first) / wanted
-                    show(max(done, (clock() - began) / (seconds or 1.0)), self.state)
+                    show(max(done, (working_seconds() - began) / (seconds or 1.0)), self.state)
                     self._checkpoint.keep(self.state, self.save)
         finally:
             self._running.release()
 
     def _advance(self, pool: ThreadPoolExecutor, suspend: Stop) -> None:
         """Breed one generation, or as much of it as fits before `suspend` or new steering."""
-        state, began = self.state, clock()
+        state, began = self.state, working_seconds()
         if self._brood is None or self._brood[0] is not state:
             self._brood = state, self._evolution.brood(state)
         children = self._brood[1].finish(
             pool, self.workers, lambda: self.state is not state or suspend()
         )
         following = None if children is None else self._evolution.following(state, children)
-        self._unbooked += clock() - began
+        self._unbooked += working_seconds() - began
         with self._changing:
             if following and self.state is state:  # else it was steered, and is bred again
                 following = replace(following, seconds=state.seconds + self._unbooked)

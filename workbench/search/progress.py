@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from workbench.compiling import clock
+from workbench.compiling import working_seconds
 from workbench.search.state import State
 
 QUIET_SECONDS = 2.0
@@ -14,11 +14,11 @@ _LAYOUT = "{percentage:3.0f}%|{bar}| {desc}"
 @contextmanager
 def progress_bar(shown: bool) -> Iterator[Callable[[float, State], None]]:
     """A function that shows the share done and the state, once a run has lasted two seconds."""
-    began, bar = clock(), None
+    began, bar = working_seconds(), None
 
     def show(done: float, state: State) -> None:
         nonlocal bar
-        if not shown or clock() - began < QUIET_SECONDS or not len(state.archive):
+        if not shown or working_seconds() - began < QUIET_SECONDS or not len(state.archive):
             return
         first = state.aims.names[0]
         best = f"lowest {first} {state.archive.column(first).min():.4g}"

@@ -1,21 +1,22 @@
 """A search's state in types that JSON can hold. Each candidate and each set of aims stands once."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from workbench import objectives
 from workbench.arrays import Floats
-from workbench.expression.nodes import from_json, to_json
 from workbench.fitting.problem import Problem
-from workbench.model import Model
-from workbench.population import Aims, Candidate, Population
-from workbench.preferences import Goal
+from workbench.model.expression.nodes import from_json, to_json
+from workbench.model.model import Model
+from workbench.search import objectives
+from workbench.search.population import Aims, Candidate, Population, Traits
+from workbench.search.preferences import Goal
 from workbench.search.state import Change, Milestone, State
 from workbench.storage import number
 
 _COUNTERS = {"generation": int, "evaluations": int, "flops": float, "seconds": float}
+_TRAITS: dict[str, Any] = {each.name: each.type for each in fields(Traits) if each.name != "noise"}
 
 
 def _rows(scores: Floats) -> list[list[float | str]]:
@@ -42,13 +43,24 @@ def _aims_from_dict(saved: dict[str, Any]) -> Aims:
     )
 
 
+def _traits_to_dict(traits: Traits) -> dict[str, Any]:
+    figures = {name: getattr(traits, name) for name in _TRAITS} if traits.shape else {}
+    return {name: number(value) for name, value in (figures | dict(traits.noise)).items()}
+
+
+def _traits_from_dict(saved: dict[str, Any]) -> Traits:
+    figures = {"island" if name == "tribe" else name: float(v) for name, v in saved.items()}
+    own = {name: kind(figures.pop(name)) for name, kind in _TRAITS.items() if name in figures}
+    return Traits(**own, noise=figures)
+
+
 def _candidate_to_dict(candidate: Candidate) -> dict[str, Any]:
     origin = candidate.model.origin
     return {
         "terms": [to_json(term) for term in candidate.model.terms],
         "ranked": origin.objectives if origin else (),
         "genes": [to_json(gene) for gene in candidate.genes],
-        "traits": {name: number(value) for name, value in candidate.traits.items()},
+        "traits": _traits_to_dict(candidate.traits),
         "flops": number(candidate.flops),
         "diverged": bool(candidate.diverged),
     }
@@ -66,7 +78,7 @@ def _candidate_from_dict(saved: dict[str, Any], problem: Problem) -> Candidate:
     return Candidate(
         replace(_model(saved["terms"], problem), origin=origin),
         tuple(map(from_json, saved["genes"])),
-        {name: float(value) for name, value in saved["traits"].items()},
+        _traits_from_dict(saved["traits"]),
         float(saved["flops"]),
         bool(saved["diverged"]),
     )

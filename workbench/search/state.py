@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.arrays import Floats
-from workbench.model import Model
-from workbench.population import Aims, Population
+from workbench.model.model import Model
+from workbench.search.population import Aims, Population
 
 _MILESTONES = 128
 _MILESTONE_MODELS = 300

@@ -3,8 +3,8 @@
 from workbench.export.language import Language
 from workbench.export.step import Step
 from workbench.export.target import Target
-from workbench.expression.nodes import Signal
-from workbench.expression.printing import OPERATORS
+from workbench.model.expression.nodes import Signal
+from workbench.model.expression.printing import OPERATORS
 
 _TEMPLATE = """\
 {% set model, output, dynamic = step.name, step.output.name, equation.dynamic %}

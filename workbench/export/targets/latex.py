@@ -3,9 +3,9 @@
 from workbench.export.step import Recursion, defined
 from workbench.export.subject import Subject
 from workbench.export.target import Target
-from workbench.expression import printing
-from workbench.expression.nodes import Call, Node, Number, Signal, call, total, walk
-from workbench.primitives import FILTERS, PRIMITIVES
+from workbench.model.expression import printing
+from workbench.model.expression.nodes import Call, Node, Number, Signal, call, total, walk
+from workbench.model.primitives import FILTERS, PRIMITIVES
 
 
 def write(subject: Subject) -> str:

@@ -5,7 +5,7 @@ from workbench.data.clock import HOLE, seconds_per_unit
 from workbench.export.language import Language
 from workbench.export.subject import Subject
 from workbench.export.target import Target
-from workbench.expression.printing import OPERATORS
+from workbench.model.expression.printing import OPERATORS
 
 _TEMPLATE = '''\
 """A model of a plant: call simulate(table). Needs only NumPy."""

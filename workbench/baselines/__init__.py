@@ -1,6 +1,0 @@
-"""Models from other methods, to compare evolved equations with."""
-
-from workbench.baselines.networks import Network, fit_network
-from workbench.baselines.regression import linear, orthogonal, stepwise
-
-__all__ = ["Network", "fit_network", "linear", "orthogonal", "stepwise"]

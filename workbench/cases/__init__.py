@@ -1,5 +1,0 @@
-"""The papers' case studies, as seeded simulators."""
-
-from workbench.cases.catalogue import CASES, Case, load
-
-__all__ = ["CASES", "Case", "load"]

@@ -1,0 +1,117 @@
+"""Giving columns of text their types: numbers, time stamps, or still text."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from workbench.data.reading.grid import Grid
+from workbench.data.reading.layout import STATUS
+from workbench.data.reading.numerals import decimal_marks, is_value, readings, to_numbers
+from workbench.data.stamps import parse_stamps
+
+_SUMMARY = re.compile(
+    r"(?i)(grand )?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|count"
+    r"|std?\.? ?(dev\w*)?)\W*"
+)
+_SAMPLE = 200
+
+
+def typed(
+    grid: Grid, decimal: str | None, dayfirst: bool | None, missing: Sequence[float]
+) -> pd.DataFrame:
+    """Give the finished table, with its units, status words and notes in `attrs`."""
+    table, notes = _without_footer(grid.cells)
+    texts = {name: cells for name, cells in table.items() if cells.dtype == "str"}
+    samples = {str(name): _sample(cells) for name, cells in texts.items()}
+    numeric = {name: cells for name, cells in samples.items() if _are_numbers(cells)}
+    columns, units, status = dict(table.items()), dict(grid.units), {}
+    marks = decimal_marks(numeric, decimal, either=grid.semicolons, others=grid.converted)
+    for name, mark in marks.items():
+        values, status[name] = to_numbers(texts[name], mark)
+        columns[name] = pd.Series(values, table.index, copy=False)
+        if any(cell.endswith("%") for cell in samples[name]):
+            units.setdefault(name, "%")
+
+    stamps = {}
+    for label, cells in columns.items():
+        name = str(label)
+        if cells.dtype == "str":
+            stamps[name] = parse_stamps(cells, name, dayfirst)
+        elif cells.dtype.kind in "fi":
+            for code in missing:
+                if count := int((cells == code).sum()):
+                    status.setdefault(name, {})[f"{code:g}"] = count
+                    columns[name] = cells = cells.mask(cells == code)
+            stamps[name] = None if name in units else _counted_stamps(cells, name)
+    found = {name: cells for name, cells in stamps.items() if cells is not None}
+    clock = _date_and_time(found)
+    table = pd.DataFrame(columns if clock is not None else columns | found, copy=False)
+    if clock is not None:
+        table.index = clock
+    status = {name: words for name, words in status.items() if words}
+    facts = {"units": units, "status": status, "notes": grid.notes + notes}
+    table.attrs = grid.cells.attrs | {key: fact for key, fact in facts.items() if fact}
+    return table
+
+
+def _sample(cells: pd.Series) -> list[str]:
+    filled = cells.dropna()
+    places = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int)
+    sample: list[str] = filled.iloc[places].tolist()
+    # A few status words may crowd out the numbers of a seldom measured column.
+    return sample if len(set(sample)) > 10 else sample + filled.unique()[:_SAMPLE].tolist()
+
+
+def _are_numbers(sample: list[str]) -> bool:
+    """Tell a numeric column, even one that is mostly status words, from one of text."""
+    numbers = [cell for cell in sample if readings(cell)]
+    words = [cell for cell in sample if not readings(cell) and not STATUS.fullmatch(cell)]
+    return len(numbers) >= len(words) or len(set(numbers)) > len(set(words))
+
+
+def _without_footer(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Drop the totals and remarks below the data."""
+    tail = [[str(c) for c in row if not pd.isna(c)] for row in table.tail(30).to_numpy(object)]
+    footer = []
+    while len(tail) > 1 and tail[-1]:
+        row = tail.pop()
+        label = next((cell for cell in row if _SUMMARY.fullmatch(cell)), None)
+        remark = not (is_value(row[0]) or STATUS.fullmatch(row[0])) and len(row) == 1
+        # A label that rows above also carry, such as the mode `max`, is data.
+        if not (remark or label) or any((label or row[0]) in other for other in tail):
+            break
+        footer.append(label or row[0])
+    notes = [f"The row {label[:40]!r} below the data was left out." for label in footer[::-1]]
+    return table.iloc[: len(table) - len(footer)], notes
+
+
+def _counted_stamps(counts: pd.Series, name: str) -> pd.Series | None:
+    """Read a spreadsheet's days since 1900, or Unix time in less than seconds, as dates."""
+    if not re.fullmatch(r"(?i)date|datum|(date[ _/]?)?time([ _]?stamp)?", name.strip()):
+        return None
+    low, high = counts.min(), counts.max()
+    # Seconds since midnight fall in the same range, but are whole milliseconds.
+    days = name.lower().startswith("dat") or (
+        "stamp" in name.lower() and (counts - counts.round(3)).abs().max() > 1e-6
+    )
+    if days and low > 25_000 and high < 75_000:
+        stamps = pd.to_datetime(counts, unit="D", origin="1899-12-30")
+        return stamps.dt.round("s" if counts.diff().abs().median() > 1e-5 else "ms").dt.as_unit(
+            "us"
+        )
+    for scale in [1e3, 1e6, 1e9]:
+        if low > 6e8 * scale and high < 4e9 * scale:
+            return pd.to_datetime((counts * (1e6 / scale)).round(), unit="us", utc=True)
+    return None
+
+
+def _date_and_time(stamps: dict[str, pd.Series]) -> pd.DatetimeIndex | None:
+    """Join a column of dates and a column of times of day, if the table has just those."""
+    dates = [cells for cells in stamps.values() if cells.dtype.kind == "M"]
+    times = [cells for cells in stamps.values() if cells.dtype.kind == "m"]
+    if len(dates) != 1 or not times or (dates[0] > dates[0].dt.normalize()).any():
+        return None
+    # Reports often give the date only where it changes.
+    return pd.DatetimeIndex(dates[0].ffill() + times[0]).rename(None)

@@ -1,5 +1,0 @@
-"""The default method: multi-gene genetic programming, fitted to the free-run error."""
-
-from workbench.methods.multigene.settings import Multigene
-
-__all__ = ["Multigene"]

@@ -1,0 +1,88 @@
+"""Objectives that measure how much there is to an equation."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from workbench.model.expression import printing
+from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, summands
+from workbench.model.expression.simplifying import split_weight
+from workbench.model.primitives import FILTERS
+from workbench.search.objectives.objective import declare
+from workbench.search.objectives.trial import Trial
+
+_POWERS = {"neg": 1, "square": 2, "cube": 3}
+_THESIS = printing.Dialect(
+    "{:.4g}".format,
+    str,
+    {**printing.OPERATORS, "pow": "{}^{}", "square": "{}^2", "cube": "{}^3"},
+    {},
+)
+
+
+@declare("Size", "nodes")
+def size(trial: Trial) -> float:
+    """Every number, signal and operation in the equation counts one."""
+    return trial.model.size
+
+
+@declare("String length", "characters")
+def length(trial: Trial) -> float:
+    """Characters in the genes without their weights, written like q3(q2(u1))."""
+    genes = trial.genes or [split_weight(term)[1] for term in trial.model.terms]
+    return string_length(genes, trial.problem.columns)
+
+
+def string_length(genes: Iterable[Node], columns: Mapping[str, int]) -> int:
+    """The characters of `genes` in the notation of Hinchliffe 2001, section 7.2.
+
+    The terminals u1, u2, … and y stand one sample back. An older one takes the fewest back-shifts
+    that reach it, numbers have four digits, and spaces do not count.
+    """
+
+    def terminal(signal: Signal) -> str:
+        shifts = (signal.lag + 1) // 3
+        name = f"u{columns[signal.name] + 1}" if signal.name in columns else "y"
+        return "q3(" * shifts + name + ")" * shifts
+
+    dialect = replace(_THESIS, signal=terminal)
+    return sum(len(dialect.write(gene).replace(" ", "")) for gene in genes if gene != ONE)
+
+
+@declare("Terms")
+def terms(trial: Trial) -> float:
+    """The number of terms that the equation adds up, the constant included."""
+    return len(summands(trial.model.expression))
+
+
+@declare("Degree")
+def degree(trial: Trial) -> float:
+    """The equation's degree as a polynomial in its signals; infinite if it is not one."""
+    return max(map(_degree, trial.model.terms))
+
+
+def _degree(node: Node) -> float:
+    if not isinstance(node, Call):
+        return float(isinstance(node, Signal))
+    name, degrees = node.name, [_degree(arg) for arg in node.args]
+    if name in ("add", "sub") or name in FILTERS or not any(degrees):
+        return max(degrees)
+    if name == "mul" or (name == "div" and not degrees[1]):
+        return sum(degrees)
+    exponent = node.args[-1]
+    if name == "pow" and isinstance(exponent, Number):
+        whole = exponent.value >= 0 and exponent.value % 1 == 0
+        return exponent.value and exponent.value * degrees[0] if whole else math.inf
+    return _POWERS.get(name, math.inf) * degrees[0] if degrees[0] else math.inf
+
+
+@declare("Largest lag", "samples")
+def lag(trial: Trial) -> float:
+    """How far back the equation reads an input or its own output."""
+    return trial.model.max_lag
+
+
+@declare("Inputs used")
+def inputs(trial: Trial) -> float:
+    """The number of inputs that the equation reads."""
+    return len(trial.model.inputs)
