@@ -10,6 +10,8 @@ from random import Random
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import workbench as wb
 from tests import oracle
@@ -20,7 +22,8 @@ MODEL = wb.Model.parse("y[k] = 0.1*y[k-1] + lowpass(`Temp °C`[k-2], 3.3)/3", pe
 
 
 def sample(kind):
-    return json.loads((SAMPLES / f"{kind}-v{storage.VERSION}.json").read_text())
+    """Of version 1, which has no checksum to stop a change before its content is looked at."""
+    return json.loads((SAMPLES / f"{kind}-v1.json").read_text())
 
 
 def load_text(text, folder):
@@ -28,7 +31,7 @@ def load_text(text, folder):
     return wb.load(folder / "file.json")
 
 
-@pytest.mark.parametrize("version", range(1, storage.VERSION + 1))
+@pytest.mark.parametrize("version", [int(file.stem[7:]) for file in SAMPLES.glob("model-v*.json")])
 def test_the_sample_files_of_every_version_load_simulate_and_go_on(version):
     model, search = (wb.load(SAMPLES / f"{kind}-v{version}.json") for kind in ("model", "search"))
     recorded = json.loads((SAMPLES / f"recorded-v{version}.json").read_text())
@@ -108,6 +111,27 @@ def test_damage_anywhere_gives_a_working_file_or_a_value_error(kind, tmp_path):
                 model.rmse(table)
             refused -= 1
     assert refused > 20
+
+
+@given(st.integers(0, 255))
+def test_no_change_of_one_byte_loads_as_other_data(tmp_path_factory, byte):
+    path = tmp_path_factory.mktemp("bytes") / "file.json"
+    storage.write(path, "x", {"a": [1.5, "°"]})
+    whole = path.read_bytes()
+    expected = {"format": storage.FORMAT, "version": storage.VERSION, "kind": "x", "a": [1.5, "°"]}
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([byte]) + whole[place + 1 :])
+        with suppress(ValueError), storage.reading(path) as content:
+            assert content == expected
+
+
+def test_the_checksum_survives_indenting_and_cannot_be_switched_off(tmp_path):
+    MODEL.save(tmp_path / "file.json")
+    text = (tmp_path / "file.json").read_text()
+    assert load_text(json.dumps(json.loads(text), indent=2), tmp_path) == MODEL
+    for old, new in [('"version": 2', '"version": 1'), ("checksum", "checksun"), ("3.3", "3.4")]:
+        with pytest.raises(ValueError, match="checksum"):
+            load_text(text.replace(old, new), tmp_path)
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):

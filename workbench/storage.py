@@ -1,6 +1,7 @@
 """Saved files: versioned JSON, written so that a crash never leaves half of one."""
 
 import glob
+import hashlib
 import json
 import math
 import os
@@ -14,7 +15,7 @@ from typing import Any, TypeAlias
 from workbench import limits
 
 FilePath: TypeAlias = str | os.PathLike[str]
-FORMAT, VERSION = "mogp-workbench", 1
+FORMAT, VERSION = "mogp-workbench", 2
 
 _ABANDONED_SECONDS = 600  # a draft that is younger may belong to a save in another process
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -52,7 +53,12 @@ def write_text(path: FilePath, text: str) -> None:
 def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
     """Save the `content` of a `kind` of thing."""
     header = {"format": FORMAT, "version": VERSION, "kind": kind}
-    write_text(path, json.dumps(header | content, allow_nan=False) + "\n")
+    text = json.dumps(header | content, allow_nan=False)
+    write_text(path, f'{text[:-1]}, "checksum": "{_checksum(text)}"}}\n')
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @contextmanager
@@ -77,6 +83,11 @@ def reading(path: FilePath) -> Iterator[dict[str, Any]]:
             "Upgrade to a newer mogp-workbench to open it."
         )
     try:
+        # The sum is of the content, so a file may be indented or get other line ends.
+        if version > 1 or "checksum" in content:
+            stated = content.pop("checksum", None)
+            if stated != _checksum(json.dumps(content)):
+                raise ValueError("its content does not match its checksum.")
         yield content
     except _DAMAGE as error:
         cause = f"{error} is missing or unknown." if isinstance(error, KeyError) else error

@@ -153,3 +153,35 @@ def test_a_clock_that_restarts_parts_the_runs():
 @pytest.mark.parametrize("rows", [0, 1, 2])
 def test_the_smallest_tables_align(rows):
     assert aligned(log(rows)).bounds.tolist() == sorted({0, rows})
+
+
+def test_each_of_several_outputs_keeps_its_own_gaps():
+    table = pd.DataFrame({"u": [1, 2, 3], "a": [4, None, 6], "b": [None, 8, 9]})
+    result = align(table, ["u"], ["b", "a", "absent"], dynamic=True)
+    assert (result.inputs.tolist(), result.bounds.tolist()) == ([[1, 2, 3]], [0, 3])
+    np.testing.assert_array_equal(result.measured, [[np.nan, 8, 9], [4, np.nan, 6], [np.nan] * 3])
+
+
+@given(st.lists(st.integers(1, 9), min_size=39, max_size=39), st.integers(5, 30))
+def test_uneven_steps_are_kept_whatever_their_length(steps, swapped):
+    table = log().assign(t=np.cumsum([0, *steps]))
+    order = [*range(swapped), swapped + 1, swapped, *range(swapped + 1, 40)]
+    result = aligned(table.iloc[order], time="t", uneven=True)
+    assert (result.bounds.tolist(), result.period) == ([0, 40], np.median(steps))
+    assert result.steps is None if len(set(steps)) == 1 else result.steps.tolist() == [0, *steps]
+
+
+def test_uneven_rows_part_at_a_restart_a_missing_input_and_a_very_long_step():
+    times = np.cumsum([1, 3] * 10)
+    table = log().assign(t=[*times, *times[:15], *times[15:] + 100])
+    table.iloc[5, 0] = np.nan
+    result = aligned(table, time="t", uneven=True)
+    assert result.bounds.tolist() == [0, 5, 19, 34, 39]
+    assert result.steps[:8].tolist() == [0, 3, 1, 3, 1, 0, 3, 1]
+
+
+def test_even_or_untimed_rows_have_no_steps_but_experiments_may_differ():
+    assert aligned(log().assign(t=0.1 * np.arange(40)), time="t", uneven=True).steps is None
+    assert aligned(log().reset_index(drop=True), uneven=True).steps is None
+    result = aligned([log(4), log(2, "5min")], uneven=True)
+    assert (result.period, result.steps.tolist()) == (60, [0, 60, 60, 60, 0, 300])

@@ -169,3 +169,17 @@ def test_a_numeric_clock_is_resampled_in_its_own_unit():
     table = pd.DataFrame({"t (min)": 0.1 * np.arange(6), "u": np.arange(6)})
     grid = resampled(table, 18, time="t (min)")
     np.testing.assert_allclose(grid, [[0, 1], [0.3, 4]])
+
+
+def test_several_outputs_each_keep_their_own_gaps():
+    table = log().assign(v=lambda t: t["v"][::2])
+    data = Dataset(table, output=["y", "v"], resample="30s")
+    assert (data.inputs, data.outputs, data.output) == (("u",), ("y", "v"), "y")
+    assert data.summary()["role"].tolist() == ["input", "output", "output"]
+    assert data.summary()["values"].tolist()[1:] == [60, 30]
+    assert "'y', 'v' from 'u'" in repr(data)
+    rest = Dataset.from_dict(data.split(0.5)[1].to_dict())
+    pd.testing.assert_frame_equal(rest.frame, data.frame[-len(rest) :])
+    pd.testing.assert_frame_equal(data.only("v").frame, data.frame.drop(columns="y"))
+    with pytest.raises(ValueError, match="'v' is constant"):
+        Dataset(table.assign(v=1), output=["y", "v"])

@@ -32,9 +32,10 @@ _SAME_PERIOD = 0.1  # Experiments whose periods differ by less than this share a
 class Aligned:
     """The usable rows of some tables, in time order, segment after segment.
 
-    `signals` has a row for each input and the output last; only the output may be NaN. Segment
-    `i` is `signals[:, bounds[i]:bounds[i + 1]]`. `period` is in seconds, or None if untimed.
-    `rows` holds the position in `index` of each usable row, or None if all stand as given.
+    `signals` has a row for each input and then for each of the `outputs`; only outputs may be NaN.
+    Segment `i` is `signals[:, bounds[i]:bounds[i + 1]]`. `period` is in seconds, or None if
+    untimed. `rows` holds the position in `index` of each usable row, or None if all stand as given.
+    `steps` has the seconds since the row before, and 0 where a segment starts, if they are uneven.
     """
 
     signals: Floats
@@ -43,6 +44,18 @@ class Aligned:
     index: pd.Index
     rows: Ints | None = None
     notes: tuple[str, ...] = ()
+    outputs: int = 1
+    steps: Floats | None = None
+
+    @property
+    def inputs(self) -> Floats:
+        """The inputs' rows of `signals`."""
+        return self.signals[: len(self.signals) - self.outputs]
+
+    @property
+    def measured(self) -> Floats:
+        """The outputs' rows of `signals`."""
+        return self.signals[len(self.signals) - self.outputs :]
 
     @property
     def labels(self) -> pd.Index:
@@ -72,31 +85,40 @@ class Aligned:
 
 
 def align(
-    tables: Tables, inputs: Sequence[str], output: str, *, dynamic: bool, time: str | None = None
+    tables: Tables,
+    inputs: Sequence[str],
+    outputs: str | Sequence[str],
+    *,
+    dynamic: bool,
+    time: str | None = None,
+    uneven: bool = False,
 ) -> Aligned:
     """Gather the named columns of one table, or of several experiments, into segments.
 
     A hole in the clock or in an input starts a new segment; steady-state data is one segment.
-    The output column is optional, and whatever in it is not a finite number is missing. A table
-    without the column `time` falls back on its own time stamps, if it has any.
+    The output columns are optional, and whatever in them is not a finite number is missing. A table
+    without the column `time` falls back on its own time stamps, if it has any. With `uneven`, the
+    steps may have any length, only a very long one is a hole, and the period is their median.
     """
     frames, found = experiments(tables), Findings()
+    outputs = [outputs] if isinstance(outputs, str) else outputs
     lines = []
     for number, table in enumerate(frames):
         with naming_experiment(number, len(frames)):
-            signals = _signals(table, inputs, output)
+            signals = _signals(table, inputs, outputs)
             if dynamic:
-                line = timeline(table, time, signals, found)
+                line = timeline(table, time, signals, len(inputs), found, uneven=uneven)
             else:
                 line = _sorted(table, time, signals)
-        lines.append(_without_missing_inputs(line, table.index, found))
+        lines.append(_without_missing_inputs(line, len(inputs), table.index, found))
 
     signals, rows = _joined(lines, frames)
     edges = np.cumsum([0] + [line.signals.shape[1] for line in lines])
     starts = [edge + line.starts for edge, line in zip(edges, lines, strict=False)]
     bounds = np.unique(np.concatenate([edges, *starts]) if dynamic else edges[[0, -1]])
     index = tables.index if isinstance(tables, pd.DataFrame) else _stacked(frames)
-    return Aligned(signals, bounds, _common_period(lines), index, rows, found.sentences())
+    period, steps = _steps(lines, bounds) if uneven else (_common_period(lines), None)
+    return Aligned(signals, bounds, period, index, rows, found.sentences(), len(outputs), steps)
 
 
 def experiments(tables: Tables) -> list[pd.DataFrame]:
@@ -129,16 +151,17 @@ def naming_experiment(number: int, count: int) -> Iterator[None]:
         raise ValueError(f"Experiment {number}: {error}") from None
 
 
-def _signals(table: pd.DataFrame, inputs: Sequence[str], output: str) -> Floats:
-    signals = np.empty((len(inputs) + 1, len(table)))
+def _signals(table: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[str]) -> Floats:
+    signals = np.empty((len(inputs) + len(outputs), len(table)))
     for signal, name in zip(signals, inputs, strict=False):
         cells = column(table, name)
         signal[:] = numbers(cells)
         status_text(cells, signal, name)
         refuse_infinities(signal, name, table.index)
     names = names_of(table)
-    signals[-1] = numbers(column(table, output)) if spelling(output, names) in names else np.nan
-    signals[-1, np.isinf(signals[-1])] = np.nan
+    for signal, name in zip(signals[len(inputs) :], outputs, strict=True):
+        signal[:] = numbers(column(table, name)) if spelling(name, names) in names else np.nan
+        signal[np.isinf(signal)] = np.nan
     return signals
 
 
@@ -151,8 +174,10 @@ def _sorted(table: pd.DataFrame, time: str | None, signals: Floats) -> Timeline:
     return Timeline(rows, signals.take(rows, axis=1), no_holes)
 
 
-def _without_missing_inputs(line: Timeline, labels: pd.Index, found: Findings) -> Timeline:
-    missing = np.asarray(np.isnan(line.signals[:-1]).any(axis=0))
+def _without_missing_inputs(
+    line: Timeline, inputs: int, labels: pd.Index, found: Findings
+) -> Timeline:
+    missing = np.asarray(np.isnan(line.signals[:inputs]).any(axis=0))
     if not missing.any():
         return line
     rows = np.arange(len(missing)) if line.rows is None else line.rows
@@ -161,7 +186,8 @@ def _without_missing_inputs(line: Timeline, labels: pd.Index, found: Findings) -
     breaks[line.starts] = True
     kept = np.flatnonzero(~missing)
     starts = np.flatnonzero(np.diff(np.cumsum(breaks)[kept])) + 1
-    return Timeline(rows[kept], line.signals.take(kept, axis=1), starts, line.period)
+    seconds = None if line.seconds is None else line.seconds[kept]
+    return Timeline(rows[kept], line.signals.take(kept, axis=1), starts, line.period, seconds)
 
 
 def _joined(lines: list[Timeline], frames: list[pd.DataFrame]) -> tuple[Floats, Ints | None]:
@@ -178,6 +204,23 @@ def _joined(lines: list[Timeline], frames: list[pd.DataFrame]) -> tuple[Floats, 
 def _stacked(frames: list[pd.DataFrame]) -> pd.Index:
     bare = [pd.DataFrame(index=frame.index.to_flat_index()) for frame in frames]
     return pd.concat(bare, keys=range(len(frames)), names=[EXPERIMENT]).index
+
+
+def _steps(lines: list[Timeline], bounds: Ints) -> tuple[float | None, Floats | None]:
+    """Give the median step within segments, and each row's step unless all are that long."""
+    clocks = [
+        np.full(line.signals.shape[1], np.nan) if line.seconds is None else line.seconds
+        for line in lines
+    ]
+    steps = np.diff(np.concatenate(clocks), prepend=0)
+    steps[bounds[:-1]] = 0
+    within = steps[steps > 0]
+    if not len(within):
+        return None, None
+    period = float(f"{np.median(within):.12g}")
+    if (np.abs(within - period) <= 1e-9 * period).all():
+        return period, None
+    return period, np.nan_to_num(steps, nan=period)  # An experiment with no clock keeps the beat.
 
 
 def _common_period(lines: list[Timeline]) -> float | None:

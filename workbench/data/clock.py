@@ -15,6 +15,7 @@ from workbench.data.stamps import DAY, parse_stamps
 
 HOLE = 1.5  # A step of more periods than this is a hole.
 JITTER = 0.35  # A step further than this from a whole number of periods is off the beat.
+UNEVEN_HOLE = 10  # Among uneven steps, a hole is this many times their 90th percentile.
 TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with other values.
 
 _HOLE_NOTE = "The clock has a hole, so a new segment starts"
@@ -32,6 +33,7 @@ class Timeline:
     signals: Floats
     starts: Ints  # The rows of `signals` that follow a hole.
     period: float | None = None
+    seconds: Floats | None = None  # Each row's time, where the steps may be uneven.
 
 
 def clock_column(table: pd.DataFrame, time: str | None) -> str | None:
@@ -102,33 +104,48 @@ def _past_midnight(seconds: Floats) -> Floats:
     return unwrapped
 
 
-def timeline(table: pd.DataFrame, time: str | None, signals: Floats, found: Findings) -> Timeline:
-    """Put a table's signals in time order, merge repeated stamps, and find the holes."""
+def timeline(
+    table: pd.DataFrame,
+    time: str | None,
+    signals: Floats,
+    inputs: int,
+    found: Findings,
+    *,
+    uneven: bool,
+) -> Timeline:
+    """Put a table's signals in time order, merge repeated stamps, and find the holes.
+
+    The first `inputs` signals are inputs. With `uneven`, the steps need keep no beat.
+    """
     clock, labels = clock_of(table, time), table.index
     if clock is None or len(clock) < 2:
         starts = _skipped_row_numbers(labels)
         found.add("The row numbers skip, so a new segment starts", labels, starts)
         return Timeline(None, signals, starts)
-    if exact := _exact_beat(clock):
+    if not uneven and (exact := _exact_beat(clock)):
         period, starts = exact
         found.add(_HOLE_NOTE, labels, starts)
         return Timeline(None, signals, starts, period)
 
     seconds = seconds_of(clock)
     found.add("A row has no time and is left out", labels, np.flatnonzero(np.isnan(seconds)))
-    rows = _in_order(seconds, signals, labels, found)
+    rows = _in_order(seconds, signals, labels, found, uneven=uneven)
     steps = np.diff(seconds[rows])
     typical = _typical(steps)
-    repeats = _repeats(steps / typical)
-    _refuse_irregular(steps, typical, _conflicts(signals, rows, repeats), labels[rows[1:]])
+    repeats = steps == 0 if uneven else _repeats(steps / typical)
+    if not uneven:
+        _refuse_irregular(steps, typical, _conflicts(signals, rows, repeats), labels[rows[1:]])
     found.add("A time repeats, and its first values are used", labels, rows[1:][repeats])
     if repeats.any():
-        rows, signals = _merged(rows, signals, repeats)
+        rows, signals = _merged(rows, signals, inputs, repeats)
         steps = np.diff(seconds[rows])
     elif len(rows) < len(seconds) or (np.diff(rows) < 0).any():
         signals = signals.take(rows, axis=1)
 
-    holes, back = steps > HOLE * typical, steps < 0
+    longest = HOLE * typical
+    if uneven and (steps > 0).any():
+        longest = UNEVEN_HOLE * float(np.quantile(steps[steps > 0], 0.9, method="lower"))
+    holes, back = steps > longest, steps < 0
     found.add(_HOLE_NOTE, labels, rows[1:][holes])
     found.add(
         "The clock steps back, as at a restart or the end of daylight saving, "
@@ -137,7 +154,10 @@ def timeline(table: pd.DataFrame, time: str | None, signals: Floats, found: Find
         rows[1:][back],
     )
     breaks = holes | back
-    return Timeline(rows, signals, np.flatnonzero(breaks) + 1, _round_period(steps[~breaks]))
+    starts = np.flatnonzero(breaks) + 1
+    if uneven:
+        return Timeline(rows, signals, starts, seconds=seconds[rows])
+    return Timeline(rows, signals, starts, _round_period(steps[~breaks]))
 
 
 def _holds_stamps(index: pd.Index) -> bool:
@@ -180,7 +200,9 @@ def _typical(steps: Floats) -> float:
     return float(np.partition(forward, middle)[middle]) if len(forward) else 1.0
 
 
-def _in_order(seconds: Floats, signals: Floats, labels: pd.Index, found: Findings) -> Ints:
+def _in_order(
+    seconds: Floats, signals: Floats, labels: pd.Index, found: Findings, *, uneven: bool
+) -> Ints:
     """Give the positions of the timed rows, oldest first."""
     rows = np.flatnonzero(~np.isnan(seconds))
     steps = np.diff(seconds[rows])
@@ -195,8 +217,9 @@ def _in_order(seconds: Floats, signals: Floats, labels: pd.Index, found: Finding
         # A clock that was set back covers the same times again with other values, and sorting
         # would shuffle two stretches of the plant's history together.
         steps = np.diff(seconds[ordered])
-        close = steps < _typical(steps) / 2
-        if _conflicts(signals, ordered, close).sum() >= 2 * len(back):
+        # With no beat to go by, a stray row shows as three leaps in the file, and no more.
+        mixed = np.abs(np.diff(ordered)) > 1 if uneven else steps < _typical(steps) / 2
+        if _conflicts(signals, ordered, mixed).sum() >= (4 if uneven else 2) * len(back):
             return rows
     found.add("A row is out of order, and is sorted by time", labels, rows[back])
     return ordered
@@ -232,12 +255,12 @@ def _refuse_irregular(steps: Floats, typical: float, conflicts: Flags, labels: p
             )
 
 
-def _merged(rows: Ints, signals: Floats, repeats: Flags) -> tuple[Ints, Floats]:
+def _merged(rows: Ints, signals: Floats, inputs: int, repeats: Flags) -> tuple[Ints, Floats]:
     """Make one row of each run of repeats, with the first value that each signal has there."""
     sample = np.concatenate([[0], np.cumsum(~repeats)])
     values = signals[:, rows]
     # A lab result logged between two samples must not stand in for the sample itself.
-    complete_first = np.lexsort((np.isnan(values[:-1]).any(axis=0), sample))
+    complete_first = np.lexsort((np.isnan(values[:inputs]).any(axis=0), sample))
     kept = complete_first[np.concatenate([[True], ~repeats])]
     merged = pd.DataFrame(values.T[complete_first]).groupby(sample).first()
     return rows[kept], np.array(merged.to_numpy().T, order="C")

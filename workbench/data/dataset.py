@@ -28,12 +28,12 @@ FEWEST_STEADY = 6
 
 
 class Dataset:
-    """A copy of a plant's inputs and one output, checked and cut into unbroken segments.
+    """A copy of a plant's inputs and outputs, checked and cut into unbroken segments.
 
     Args:
         tables: A DataFrame, or a list of them, one for each experiment.
         inputs: Column names. The default is every other numeric column except the clock.
-        output: The column to model. It may be missing on most rows.
+        output: The column to model, or several. Each may be missing on most rows.
         dynamic: False if each row is a steady state, unrelated to its neighbours.
         time: The column of time stamps or seconds. The default is the index if that holds
             stamps, or else the only column that does.
@@ -42,7 +42,7 @@ class Dataset:
     """
 
     inputs: tuple[str, ...]
-    output: str
+    outputs: tuple[str, ...]
     dynamic: bool
     time: str | None
     units: dict[str, str]
@@ -55,7 +55,7 @@ class Dataset:
         self,
         tables: Tables,
         inputs: str | Iterable[str] | None = None,
-        output: str | None = None,
+        output: str | Iterable[str] | None = None,
         *,
         dynamic: bool = True,
         time: str | None = None,
@@ -63,18 +63,14 @@ class Dataset:
         units: Mapping[str, str] | None = None,
     ) -> None:
         frames = experiments(tables)
-        if output is None:
-            raise ValueError(
-                f"Name the column to model with output=: {listed(names_of(frames[0]))}."
-            )
         names, self.dynamic = names_of(frames[0]), bool(dynamic)
-        chosen = [inputs] if isinstance(inputs, str | int) else [] if inputs is None else inputs
-        self.inputs = tuple(spelling(str(name), names) for name in chosen)
-        self.output = spelling(str(output), names)
+        self.inputs, self.outputs = _spelt(inputs, names), _spelt(output, names)
+        if not self.outputs:
+            raise ValueError(f"Name the column to model with output=: {listed(names)}.")
         self.time = roles.clock_name(frames, time, self._names, dynamic=self.dynamic)
         notes = [note for frame in frames for note in frame.attrs.get("notes", [])]
         if inputs is None:
-            taken = {self.output, self.time}
+            taken = {*self.outputs, self.time}
             found, left_out = roles.default_inputs(
                 frames[0], taken, dynamic=self.dynamic, resampling=bool(resample)
             )
@@ -86,17 +82,22 @@ class Dataset:
             self._missing[name], self._status[name] = roles.checked_column(frames, name)
 
         if resample is not None:
-            frames = [resampled(f, resample, output=self.output, time=self.time) for f in frames]
+            frames = [resampled(f, resample, output=self.outputs, time=self.time) for f in frames]
             tables = frames[0] if isinstance(tables, pd.DataFrame) and not frames[1:] else frames
-        aligned = align(tables, self.inputs, self.output, dynamic=dynamic, time=self.time)
+        aligned = align(tables, self.inputs, self.outputs, dynamic=dynamic, time=self.time)
         notes = [*dict.fromkeys(notes), *aligned.notes]
         self.aligned = replace(aligned, index=aligned.index.copy(deep=True), notes=tuple(notes))
         self._times = roles.clock_cells(frames, self.time, aligned.rows)
         self._check_rows()
 
     @property
+    def output(self) -> str:
+        """The first of `outputs`."""
+        return self.outputs[0]
+
+    @property
     def signals(self) -> Floats:
-        """A row for each input and the output last, over the usable rows in time order."""
+        """A row for each input and then each output, over the usable rows in time order."""
         return self.aligned.signals
 
     @property
@@ -146,11 +147,12 @@ class Dataset:
                 f"{listed((name for name in codes if codes[name] == code), most=5)}. "
                 f"If it marks a missing value, read the file with missing={code:g}."
             )
-        if self._measured.size < len(self):
-            notes.append(
-                f"The output is measured on {self._measured.size:,} of {len(self):,} rows, "
-                "and only those are scored."
-            )
+        for name, count in zip(self.outputs, self._counts, strict=True):
+            if count < len(self):
+                notes.append(
+                    f"The output{f' {name!r}' * (len(self.outputs) > 1)} is measured on {count:,} "
+                    f"of {len(self):,} rows, and only those are scored."
+                )
         return notes
 
     def summary(self) -> pd.DataFrame:
@@ -161,7 +163,7 @@ class Dataset:
         signals = pd.DataFrame(self.signals.T, columns=list(self._names), copy=False)
         return pd.DataFrame(
             {
-                "role": ["input"] * len(self.inputs) + ["output"],
+                "role": ["input"] * len(self.inputs) + ["output"] * len(self.outputs),
                 "unit": [self.units.get(name, "") for name in self._names],
                 "values": signals.count(),
                 "missing": [self._missing[name] for name in self._names],
@@ -180,9 +182,22 @@ class Dataset:
             first._check_rows()
         except ValueError as error:
             raise ValueError(f"In the first part of split({fraction}): {error}") from None
-        if not rest._measured.size:
+        if not rest._counts.all():
             raise ValueError(f"split({fraction}) leaves no measured output in the second part.")
         return first, rest
+
+    def only(self, output: str) -> Self:
+        """Give the same rows and inputs with just one of the outputs."""
+        if output not in self.outputs:
+            raise ValueError(f"{output!r} is not among the outputs: {listed(self.outputs)}.")
+        part, others = copy.copy(self), set(self.outputs) - {output}
+        part.outputs = (output,)
+        part.units = {name: unit for name, unit in self.units.items() if name not in others}
+        part._missing = {name: self._missing[name] for name in part._names}
+        part._status = {name: self._status[name] for name in part._names}
+        kept = [self._names.index(name) for name in part._names]
+        part.aligned = replace(self.aligned, signals=self.signals[kept], outputs=1)
+        return part
 
     def to_dict(self) -> dict[str, Any]:
         """Give the whole data set in types that JSON can hold, exactly."""
@@ -194,7 +209,7 @@ class Dataset:
             usable["time"] = self._times
         return {
             "inputs": list(self.inputs),
-            "output": self.output,
+            "outputs": list(self.outputs),
             "dynamic": self.dynamic,
             "time": self.time,
             "period": self.period,
@@ -212,7 +227,8 @@ class Dataset:
         """Rebuild what `to_dict` gave."""
         data = cls.__new__(cls)
         try:
-            data.inputs, data.output = tuple(saved["inputs"]), saved["output"]
+            data.inputs = tuple(saved["inputs"])
+            data.outputs = tuple(saved.get("outputs") or [saved["output"]])
             data.dynamic, data.time = saved["dynamic"], saved["time"]
             data.units, data._status = dict(saved["units"]), dict(saved["status"])
             data._missing = dict(saved["missing"])
@@ -225,6 +241,7 @@ class Dataset:
                 unpack(saved["index"]).index,
                 usable["row"].to_numpy() if "row" in usable else None,
                 tuple(saved["notes"]),
+                len(data.outputs),
             )
             # The compiled kernels index by these bounds without checking them.
             if bounds[0] != 0 or bounds[-1] != len(usable) or (np.diff(bounds) <= 0).any():
@@ -241,7 +258,9 @@ class Dataset:
         shape = f"in {count:,} segment{'s' * (count > 1)}" if self.dynamic else "at steady state"
         period = f", every {self.period:g} s" if self.period else ""
         inputs = listed(self.inputs) or "its own past"
-        return f"Dataset of {self.output!r} from {inputs}: {len(self):,} rows {shape}{period}"
+        return (
+            f"Dataset of {listed(self.outputs)} from {inputs}: {len(self):,} rows {shape}{period}"
+        )
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(float_format="{:.5g}".format, border=0, max_rows=40)
@@ -254,12 +273,12 @@ class Dataset:
 
     @property
     def _names(self) -> tuple[str, ...]:
-        return (*self.inputs, self.output)
+        return (*self.inputs, *self.outputs)
 
     @property
-    def _measured(self) -> Floats:
-        output: Floats = self.signals[-1]
-        return output[~np.isnan(output)]
+    def _counts(self) -> Ints:
+        """How often each output is measured."""
+        return np.asarray(np.count_nonzero(~np.isnan(self.aligned.measured), axis=1))
 
     def _part(self, start: int, stop: int) -> Self:
         part = copy.copy(self)
@@ -275,37 +294,46 @@ class Dataset:
         return part
 
     def _check_roles(self) -> None:
-        if self.output in self.inputs:
+        if both := [name for name in self.outputs if name in self.inputs]:
             raise ValueError(
-                f"The output {self.output!r} is also among the inputs; take it out of them. "
+                f"The output {both[0]!r} is also among the inputs; take it out of them. "
                 "A dynamic model uses the output's past by itself."
             )
-        if twice := [name for name, count in Counter(self.inputs).items() if count > 1]:
-            raise ValueError(f"The input {twice[0]!r} is named twice; each needs its own name.")
+        if twice := [name for name, count in Counter(self._names).items() if count > 1]:
+            raise ValueError(f"The column {twice[0]!r} is named twice; each needs its own name.")
         if not self.inputs and not self.dynamic:
             raise ValueError("A steady-state model needs at least one input; name it in inputs=.")
         if len(self.inputs) > limits.COLUMNS:
             raise ValueError(f"There are more inputs than the limit of {limits.COLUMNS:,}.")
 
     def _check_rows(self) -> None:
-        fewest, measured = FEWEST_DYNAMIC if self.dynamic else FEWEST_STEADY, self._measured
+        fewest = FEWEST_DYNAMIC if self.dynamic else FEWEST_STEADY
         handled = "".join(f" {note}" for note in self.aligned.notes)
         if len(self) < fewest:
             raise ValueError(
                 f"Too few rows: {len(self)} are usable, and a fit needs {fewest}.{handled}"
             )
-        if len(measured) < fewest:
-            raise ValueError(
-                f"Too few measured outputs: {self.output!r} has a value on {len(measured)} "
-                f"usable rows, and a fit needs {fewest}.{handled}"
-            )
-        if measured.min() == measured.max():
-            raise ValueError(
-                f"The output {self.output!r} is constant at {measured[0]:g}, so there is "
-                "nothing to model. Use data in which it moves."
-            )
+        for name, signal in zip(self.outputs, self.aligned.measured, strict=True):
+            measured = signal[~np.isnan(signal)]
+            if len(measured) < fewest:
+                raise ValueError(
+                    f"Too few measured outputs: {name!r} has a value on {len(measured)} "
+                    f"usable rows, and a fit needs {fewest}.{handled}"
+                )
+            if measured.min() == measured.max():
+                raise ValueError(
+                    f"The output {name!r} is constant at {measured[0]:g}, so there is "
+                    "nothing to model. Use data in which it moves."
+                )
         if np.diff(self.bounds).max() < 2:
             raise ValueError(
                 "No two usable rows follow each other, so there are no dynamics to learn. Fill "
                 f"the holes with resample=, or fit steady states with dynamic=False.{handled}"
             )
+
+
+def _spelt(chosen: str | Iterable[str] | None, names: list[str]) -> tuple[str, ...]:
+    """Give one name, several or none as the table spells them."""
+    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+        chosen = [] if chosen is None else [chosen]
+    return tuple(spelling(str(name), names) for name in chosen)

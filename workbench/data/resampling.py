@@ -1,6 +1,7 @@
 """Putting a table on an even grid in time."""
 
 import re
+from collections.abc import Collection
 from datetime import timedelta
 
 import numpy as np
@@ -15,13 +16,18 @@ Period = str | float | timedelta
 
 
 def resampled(
-    table: pd.DataFrame, period: Period, *, output: str | None = None, time: str | None = None
+    table: pd.DataFrame,
+    period: Period,
+    *,
+    output: str | Collection[str] = (),
+    time: str | None = None,
 ) -> pd.DataFrame:
     """Average each numeric column over intervals of `period`: seconds, or text such as '5min'.
 
     An interval with no value keeps the value before it, as long as the wait is usual for that
-    column; a longer wait stays a hole. The column `output` is never filled in.
+    column; a longer wait stays a hole. The columns in `output` are never filled in.
     """
+    outputs = [output] if isinstance(output, str) else output or ()
     step, clock, name = _duration(period), clock_of(table, time), clock_column(table, time)
     if clock is None or clock.isna().all():
         raise ValueError("resample= needs a clock: name the column of times with time=.")
@@ -46,7 +52,7 @@ def resampled(
     values = {other: numbers(column(table, other)) for other in names_of(table) if other != name}
     grid = pd.DataFrame(
         {
-            other: _averaged(signal[order], places, count, hold=other != output)
+            other: _averaged(signal[order], places, count, hold=other not in outputs)
             for other, signal in values.items()
             if not np.isnan(signal).all()
         },
