@@ -147,7 +147,7 @@ def random_model(seed, inputs=("u", "v"), output="y", dynamic=True, root=None):
         terms.append(call("mul", Number(rng.uniform(-0.5, 0.5)), gene))
     if dynamic and rng.random() < 0.6:
         terms.append(call("mul", Number(rng.uniform(0.1, 0.6)), Signal(output, rng.randint(1, 2))))
-    return Model(output, tuple(terms), dynamic).checked()
+    return Model.of(output, tuple(terms), dynamic).checked()
 
 
 def models(**options):

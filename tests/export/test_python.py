@@ -49,7 +49,7 @@ def test_the_module_runs_with_numpy_alone(tmp_path):
 
 @given(st.text(min_size=1).filter(lambda name: name.strip() != "y"), st.text())
 def test_any_name_and_unit_stay_text(name, unit):
-    model = with_units(Model("y", (call("mul", Number(2.0), Signal(name)),)), {name: unit})
+    model = with_units(Model.of("y", (call("mul", Number(2.0), Signal(name)),)), {name: unit})
     assert exported(model)({name: [1, 2]}).tolist() == [2, 4]
 
 

@@ -113,7 +113,7 @@ def every_operation():
     for name, operation in OPERATIONS.items():
         rest = (Number(3.0), Number(7.0)) if name in oracle.FILTERS else (v,)
         terms.append(call("mul", Number(-1e-5), call(name, *(u, *rest)[: operation.arity])))
-    return Model("y", tuple(terms)), oracle.random_table(40) * [1e5, 1, 1e-3]
+    return Model.of("y", tuple(terms)), oracle.random_table(40) * [1e5, 1, 1e-3]
 
 
 @pytest.mark.parametrize(("model", "table"), [every_operation(), *trials()[-7:-1], awkward(TRAPS)])

@@ -48,7 +48,7 @@ def test_a_new_primitive_is_spelt_by_its_definition_or_its_name(monkeypatch, tar
         new = primitives.Primitive(name, None, (None,), name + "({})", definition)
         monkeypatch.setitem(primitives.PRIMITIVES, name, new)
         monkeypatch.setitem(primitives.OPERATIONS, name, new)
-    assert spelling in Model("y", (call("knee", Signal("u")),)).export(target)
+    assert spelling in Model.of("y", (call("knee", Signal("u")),)).export(target)
 
 
 def test_latex_defines_what_a_reader_cannot_know():

@@ -58,7 +58,7 @@ def awkward(names=NAMES):
     """A model and a table in which every name and unit is a trap for some language."""
     terms = [call("mul", Number(0.1 + i), Signal(name, i % 3)) for i, name in enumerate(names)]
     output = "y */ *) \n'\\"
-    model = Model(output, (*terms, call("mul", Number(0.5), Signal(output, 1))), period=2.5)
+    model = Model.of(output, (*terms, call("mul", Number(0.5), Signal(output, 1))), period=2.5)
     units = dict(zip(names, reversed(names), strict=True))
     return with_units(model, units), oracle.random_table(ROWS, names=[*names, output])
 

@@ -49,7 +49,7 @@ def test_timed_gappy_and_steady_data_go_on_alike(tmp_path):
 def test_a_diverged_member_of_the_population_is_saved_too(tmp_path):
     search = small_search()
     lost = Candidate(
-        wb.Model("y", (Number(math.inf),)), traits=Traits(shape=1, risk=math.inf), diverged=True
+        wb.Model.of("y", (Number(math.inf),)), traits=Traits(shape=1, risk=math.inf), diverged=True
     )
     population = wb.Population.of([(lost, [math.inf, 1])], search.state.aims)
     search.state = replace(search.state, population=population)

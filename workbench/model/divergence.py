@@ -8,74 +8,81 @@ repeated. So integrators, and growth that levels off, are results; unstable mode
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.model.kernels.interpreter import run
+from workbench.model import simulation, steady
 from workbench.model.kernels.program import Program, Records
-from workbench.model.simulation import evaluate
 
-_LEVELS = 100.0  # a run within this many times a known output is never suspect
-_PUSHES = 1_000  # nor is one within this many of the largest first step, plus two for each sample
-_GLANCE = 4_096  # the first rows mostly clear a long run
-_REPEATS, _GROWTH = 5, 1e4  # a power of time up to the fifth grows by less in five times as long
-_HOPELESS = 1e12  # this far past suspicion, even a run that comes back is no result
+LEVELS = 100.0  # a run within this many times a known output is never suspect
+PUSHES = 1_000  # nor is one within this many of the largest first move, plus two for each sample
+REPEATS, GROWTH = 5, 1e4  # a power of time up to the fifth grows by less in five times as long
+HOPELESS = 1e12  # this far past suspicion, even a run that comes back is no result
+_GLANCE = 256  # rows whose inputs stand for all
 
 
 def first_divergence(
-    program: Program, records: Records, values: Floats, level: float = 0.0
+    program: Program, records: Records, values: Floats, levels: Floats
 ) -> int | None:
-    """The first sample at which `values` has run away or is not finite, if there is one.
+    """The first sample at which an output of `values` has run away or is not finite, if any.
 
-    `level` is the magnitude that the output is known to reach. A segment with no initial output
-    has nothing to be judged by, and is skipped.
+    `levels` are the magnitudes that the outputs are known to reach. A segment that is all warm-up,
+    and has no measurement, has nothing to be judged by.
     """
-    starts = records.segments[:, 0]
-    peaks = np.maximum(np.maximum.reduceat(values, starts), -np.minimum.reduceat(values, starts))
-    bounds = _LEVELS * np.maximum(np.abs(records.initial), level)
-    for segment in np.flatnonzero(~(peaks <= bounds) & ~np.isnan(bounds)):
-        start, free, stop = records.segments[segment]
+    (starts, free, stops), unmeasured = records.segments.T, np.isnan(records.initial).all(axis=1)
+    highs, lows = (way.reduceat(values, starts, axis=1).T for way in (np.maximum, np.minimum))
+    peaks, known = np.maximum(highs, -lows), np.fmax(np.abs(records.initial), levels)
+    suspect = ~(peaks <= LEVELS * known).all(axis=1) & ~(unmeasured & (free == stops))
+    for segment in np.flatnonzero(suspect):
+        rows = slice(starts[segment], stops[segment])
         alone = Records(
-            records.signals[:, start:stop],
-            records.measured[start:stop],
-            np.array([[0, free - start, stop - start]]),
+            np.ascontiguousarray(records.signals[:, rows]),
+            np.ascontiguousarray(records.measured[:, rows]),
+            records.segments[segment : segment + 1] - rows.start,
             records.initial[segment : segment + 1],
+            records.dense,
         )
         with np.errstate(all="ignore"):
-            row = _runaway(program, alone, values[start:stop], peaks[segment], level)
+            row = _runaway(program, alone, values[:, rows], peaks[segment], known[segment])
         if row is not None:
-            return int(start + row)
+            return int(rows.start + row)
     return None
 
 
 def _runaway(
-    program: Program, records: Records, values: Floats, peak: float, level: float
+    program: Program, records: Records, values: Floats, peaks: Floats, known: Floats
 ) -> int | None:
-    """`first_divergence` in one segment, whose largest magnitude is `peak`."""
-    warm = np.abs(records.measured[: records.segments[0, 1]])
-    known = np.nanmax(warm, initial=max(level, abs(records.initial[0])))
-    for rows in sorted({min(len(values), _GLANCE), len(values)}):
-        push = _largest_push(program, records, rows)
-        limit = max(_LEVELS * known, (_PUSHES + 2 * len(values)) * push)
-        if peak <= limit < np.inf:
-            return None
-    if (
-        peak < _HOPELESS * limit
-        and not (np.abs(_repeated(program, records)) > _GROWTH * peak).any()
-    ):
+    """`first_divergence` in one segment, whose largest magnitudes are `peaks`."""
+    limits = np.full(len(peaks), np.finfo(float).max)
+    if steady.remembered(program).any():
+        warm = np.abs(records.measured[:, : records.segments[0, 1]])
+        known = np.fmax.reduce([known, np.abs(values[:, 0]), *warm.T])
+        pushes = (PUSHES + 2 * records.rows) * _largest_push(program, records)
+        limits = np.minimum(np.maximum(LEVELS * known, pushes), limits)
+    if (peaks <= limits).all():
         return None
-    return int(np.argmax(~np.isfinite(values) | (np.abs(values) > limit)))
+    if (peaks < HOPELESS * limits).all() and not (
+        GROWTH * peaks < np.abs(_repeated(program, records)).T
+    ).any():
+        return None
+    return int(np.argmax(~(np.abs(values.T) <= limits).all(axis=1)))
 
 
-def _largest_push(program: Program, records: Records, rows: int) -> float:
-    """The most that the inputs of the first `rows` move the output from its start in one step."""
-    signals = records.signals[:, :rows].copy()
-    signals[-1] = records.initial
-    held = Records(signals, signals[-1], np.array([[0, 0, rows]]), records.initial)
-    pushes = np.abs(evaluate(program, held) - records.initial)
-    return float(np.max(pushes, where=np.isfinite(pushes), initial=0.0))
+def _largest_push(program: Program, records: Records) -> Floats:
+    """The largest output in the first few steps from the start, with the inputs held at any row."""
+    inputs, steps = records.signals[: len(program.ranges)], steady.remembered(program).sum() + 1
+    spaced = np.linspace(0, records.rows - 1, _GLANCE).astype(int)
+    rows = np.unique([*spaced, *inputs.argmin(axis=1), *inputs.argmax(axis=1)])
+    signals = np.repeat(records.signals[:, rows], steps, axis=1)
+    held = simulation.warmed(
+        signals, np.arange(0, signals.shape[1] + 1, steps), 0, len(records.measured)
+    )
+    starts = np.repeat(steady.starts(program, records)[0], len(rows), axis=0)
+    values = simulation.run(program, held, starts)
+    pushes = np.abs(values - np.nan_to_num(records.initial.T))
+    largest: Floats = np.max(pushes, axis=1, where=np.isfinite(pushes), initial=0.0)
+    return largest
 
 
 def _repeated(program: Program, records: Records) -> Floats:
     """The free run when the segment's inputs come again and again."""
-    signals = np.ascontiguousarray(np.tile(records.signals, _REPEATS))
-    measured, segments = np.tile(records.measured, _REPEATS), records.segments.copy()
-    segments[0, 2] *= _REPEATS
-    return run(program, Records(signals, measured, segments, records.initial))
+    signals, measured = (np.tile(each, REPEATS) for each in (records.signals, records.measured))
+    segments = records.segments * [1, 1, REPEATS]
+    return simulation.estimated(program, Records(signals, measured, segments, *records[3:]))

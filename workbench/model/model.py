@@ -1,7 +1,8 @@
-"""The one model type: an equation that simulates, predicts, and can be saved and exported."""
+"""The one model type: a system of equations that simulates, predicts, and is saved and exported."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self, TypeAlias
+import math
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,23 +13,43 @@ from workbench.caching import cached
 from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables, align
 from workbench.data.columns import listed
-from workbench.model import simulation
+from workbench.model import encoding, notation, simulation, steady, writing
 from workbench.model.divergence import first_divergence
-from workbench.model.equation import Equation
-from workbench.model.expression.nodes import from_json, to_json
-from workbench.model.kernels.program import Program, Records, assemble
+from workbench.model.exercising import centred, rounded
+from workbench.model.kernels.program import Records
+from workbench.model.lowering import lower
 from workbench.model.origin import Origin
+from workbench.model.primitives import FILTERS
+from workbench.model.running import Lowered, Lowerings
+from workbench.model.system import SETTLING_ROWS, System
 
 Data: TypeAlias = Tables | Dataset | Aligned
+Signals: TypeAlias = Any
+"""A Series for one output, and a DataFrame with a column for each of several."""
 
 
 class DivergenceError(ValueError):
     """A simulation ran away, or left the domain of one of its functions."""
 
 
+class Run(NamedTuple):
+    """A model's `values` on the `aligned` rows: its outputs, and after a free run its hidden signals."""
+
+    aligned: Aligned
+    records: Records
+    values: Floats
+
+    @property
+    def errors(self) -> Floats:
+        """Measured minus modelled, [output, row], and NaN where that is not scored."""
+        errors: Floats = self.records.measured - self.values[: self.aligned.outputs]
+        errors[:, simulation.warm_rows(self.records)] = np.nan
+        return errors
+
+
 @dataclass(frozen=True, repr=False)
-class Model(Equation):
-    """An equation that runs on tables, whose columns it matches by name.
+class Model(System):
+    """A system of equations that runs on tables, whose columns it matches by name.
 
     Wherever a table is taken, so is a list of them (one an experiment), a `Dataset`, or what this
     model's `align` gave.
@@ -36,55 +57,248 @@ class Model(Equation):
 
     origin: Origin | None = field(default=None, compare=False)
 
-    def simulate(self, table: Data, warmup: int | None = None) -> "pd.Series[float]":
+    @classmethod
+    def parse(cls, text: str, *, period: float | None = None) -> Self:
+        """Read text such as `y[k] = 0.5*y[k-1] + 0.2*u[k-1]**2`, as `equation` writes it."""
+        return cls._from_system(notation.read(text, period))
+
+    @classmethod
+    def _from_system(cls, system: System, origin: Origin | None = None) -> Self:
+        return cls(
+            **{each.name: getattr(system, each.name) for each in fields(System)}, origin=origin
+        )
+
+    def checked(self) -> Self:
+        """This model, or a ValueError that says why it cannot be simulated."""
+        lower(self)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached
+    def lowerings(self) -> Lowerings:
+        """The model as one step of straight-line code, at any period."""
+        return Lowerings(self._from_system(self))
+
+    @cached
+    def max_lag(self) -> int:
+        """How many samples back the model reads, dead times included."""
+        if self.is_plain:
+            return max((signal.lag for signal in self.signals), default=0)
+        return max(lower(self).depths.values(), default=0)
+
+    @cached
+    def warmup(self) -> int:
+        """The rows that set the start unless another number is given: those that it was fitted with.
+
+        A typed model takes its largest lag, at least 1, and 10 more if it has states to estimate.
+        """
+        if self.stated_warmup is not None or not self.dynamic:
+            return (self.stated_warmup or 0) * self.dynamic
+        step = self.lowerings.usual().step
+        hidden = any(step.depths.get(line.name) and line.anchor < 0 for line in step.lines)
+        noisy = any(each.disturbance for each in self.equations)
+        unsure = hidden or noisy or not self.operations.isdisjoint(FILTERS)
+        return max(self.max_lag, 1) + SETTLING_ROWS * unsure
+
+    def simulate(self, table: Data, warmup: int | None = None) -> Signals:
         """The free run from the inputs alone, on the table's index.
 
-        The first `warmup` measured outputs of each segment set the start, and come back as
-        measured; no later one is read. The default is the largest lag, and at least 1. With no
-        measured output, the run starts from the steady state of the first inputs. A run that
-        diverges raises a `DivergenceError` that names the row.
+        The outputs measured in the first `warmup` rows of each segment set the start, and come back
+        as measured; no later one is read. With none, the run starts from the steady state of the
+        first inputs. A run that diverges raises a `DivergenceError` that names the row.
         """
-        return self._series(table, warmup, None)
+        return self._signals(self.run(table, warmup))
 
-    def predict(self, table: Data, horizon: int = 1, warmup: int = 1) -> "pd.Series[float]":
-        """Each row's output as predicted from the outputs measured up to `horizon` rows earlier.
+    def predict(self, table: Data, horizon: int = 1, warmup: int = 1) -> Signals:
+        """Each row's outputs as predicted from those measured at least `horizon` rows earlier.
 
         The first `warmup` rows of each segment are always known, and come back as measured. A
         steady-state model needs no outputs, and this is the same as `simulate`.
         """
-        return self._series(table, warmup, horizon)
+        return self._signals(self.run(table, warmup, horizon))
+
+    def states(self, table: Data, warmup: int | None = None) -> pd.DataFrame:
+        """The hidden signals along the free run, and as estimated during its warm-up."""
+        run = self.run(table, warmup)
+        rows = zip(self.hidden, run.values[len(self.outputs) :], strict=True)
+        return pd.DataFrame(
+            {n: run.aligned.series(row, n).array for n, row in rows}, run.aligned.index
+        )
 
     def residuals(
         self, data: Data, warmup: int | None = None, horizon: int | None = None
     ) -> Floats:
         """Measured minus modelled output on the usable rows, and NaN where that is not scored.
 
-        They are of the free run unless `horizon` is given. The warm-up is by default that of the
-        model's search, and lasts until an output has been measured.
+        They are of the free run unless `horizon` is given. The warm-up lasts until an output has
+        been measured. Several outputs have a column each.
         """
         aligned = self.align(data)
-        if warmup is None and self.origin:
-            warmup = self.origin.warmup
-        errors, measured = np.empty(0), aligned.signals[-1]
-        if not np.isnan(measured).all():
-            records = self._started(aligned, warmup, wait=self.dynamic)
-            errors = measured - self._run(aligned, records, horizon)
-            errors[simulation.warm_rows(records)] = np.nan
+        errors = aligned.measured
+        if not np.isnan(errors).all():
+            errors = self.run(aligned, warmup, horizon, scoring=True).errors
         if np.isnan(errors).all():
-            raise ValueError(f"No measured {self.output!r} follows the warm-up, so none is scored.")
-        return errors
+            names = " or ".join(map(repr, self.outputs))
+            raise ValueError(f"No measured {names} follows the warm-up, so none is scored.")
+        return errors.T if len(errors) > 1 else errors[0]
 
-    def rmse(self, data: Data, warmup: int | None = None, horizon: int | None = None) -> float:
-        """The root mean square of `residuals`, in the output's unit."""
-        return simulation.root_mean_square(self.residuals(data, warmup, horizon))
+    def rmse(self, data: Data, warmup: int | None = None, horizon: int | None = None) -> Any:
+        """The root mean square of `residuals`, in the output's unit: a Series for several."""
+        errors = self.residuals(data, warmup, horizon)
+        if errors.ndim == 1:
+            return simulation.root_mean_square(errors)
+        scores = [
+            math.nan if np.isnan(e).all() else simulation.root_mean_square(e) for e in errors.T
+        ]
+        return pd.Series(scores, self.outputs, name="rmse")
+
+    def log_likelihood(self, data: Data, warmup: int | None = None) -> float:
+        """The Gaussian log-likelihood of the outputs after the warm-up, under the model's noise."""
+        lowered, records = self._started(self.align(data), warmup, True)
+        found = simulation.tracked(lowered.program, records)
+        scored = ~np.isnan(records.measured)
+        scored[:, simulation.warm_rows(records)] = False
+        innovations, variances = found.innovations[scored], found.variances[scored]
+        return float(-0.5 * np.sum(np.log(2 * np.pi * variances) + innovations**2 / variances))
+
+    def run(
+        self,
+        data: Data,
+        warmup: int | None = None,
+        horizon: int | None = None,
+        scoring: bool = False,
+    ) -> Run:
+        """The free run or the predictions, as arrays. In `scoring`, a warm-up waits for an output."""
+        aligned = self.align(data)
+        if not aligned.signals.size:
+            empty = simulation.warmed(aligned.signals, np.zeros(1, int), 0, aligned.outputs)
+            return Run(aligned, empty, np.empty((len(self.equations), 0)))
+        lowered, records = self._started(aligned, warmup, scoring)
+        levels = np.array([np.abs(self.ranges.get(name, 0.0)).max() for name in self.outputs])
+        if horizon is not None and whole_number("horizon", horizon, 1) and self.dynamic:
+            values = simulation.steps_ahead(lowered.step, lowered.columns, records, int(horizon))
+            levels = np.fmax(np.fmax.reduce(np.abs(records.measured), axis=1), levels)
+        else:
+            hidden = [lowered.step.places[name] for name in self.hidden]
+            values = simulation.free_run(lowered.program, records, hidden)
+        row = first_divergence(lowered.program, records, values[: aligned.outputs], levels)
+        if row is not None:
+            raise DivergenceError(
+                f"The model diverges at row {aligned.labels[row]}, where it gives "
+                f"{max(values[: aligned.outputs, row], key=lambda v: (v != v, abs(v))):.3g}: it is "
+                "unstable or undefined for these inputs."
+            )
+        return Run(aligned, records, values)
+
+    def _started(
+        self, aligned: Aligned, warmup: int | None, scoring: bool
+    ) -> tuple[Lowered, Records]:
+        """The step and the records, each segment with a start: measured, stated or at rest."""
+        rows = self.warmup if warmup is None else whole_number("warmup", warmup, 0)
+        lowered, records = self.lowerings.on(aligned, rows * self.dynamic, scoring and self.dynamic)
+        if not scoring and np.isnan(records.initial).all(axis=1).any():
+            found = steady.starts(lowered.program, records)[1]
+            if not found.all():
+                raise ValueError(
+                    "The model has no steady state for the inputs of row "
+                    f"{aligned.labels[aligned.bounds[found.argmin()]]}. Give it a measured "
+                    f"{self.output!r} to start from, within a warm-up of at least one row."
+                )
+        return lowered, records
+
+    def _signals(self, run: Run) -> Signals:
+        series = [
+            run.aligned.series(row, n) for n, row in zip(self.outputs, run.values, strict=False)
+        ]
+        if len(series) == 1:
+            return series[0]
+        return pd.DataFrame({each.name: each.array for each in series}, run.aligned.index)
+
+    def align(self, table: Data, time: str | None = None) -> Aligned:
+        """This model's signals in `table`, at the model's period if anything is counted in samples.
+
+        `time` names the clock's column, by default as in the model's own data.
+        """
+        if isinstance(table, Dataset):
+            aligned = self._part_of(table)
+        elif isinstance(table, Aligned):
+            if (len(table.inputs), table.outputs) != (len(self.inputs), len(self.outputs)):
+                raise ValueError("These signals were aligned for another model.")
+            aligned = table
+        else:
+            time = time or (self.origin.time if self.origin else None)
+            uneven = self.dynamic and not self.sampled
+            aligned = align(
+                table, self.inputs, self.outputs, dynamic=self.dynamic, time=time, uneven=uneven
+            )
+        if self.sampled:
+            aligned.check_period(self.period)
+        return aligned
+
+    def _part_of(self, data: Dataset) -> Aligned:
+        names = [*data.inputs, *data.outputs]
+        needed = [*self.inputs, *(self.outputs * set(self.outputs).isdisjoint(names))]
+        if missing := [name for name in needed if name not in names]:
+            raise ValueError(f"The model needs {listed(missing)}; the data has {listed(names)}.")
+        if self.dynamic and not data.dynamic:
+            raise ValueError("The model is dynamic, but the data is of steady states.")
+        rows, blank = dict(zip(names, data.signals, strict=True)), np.full(len(data), np.nan)
+        for name in set(self.inputs) & set(data.outputs):
+            if np.isnan(rows[name]).any():
+                raise ValueError(f"The model reads {name!r}, which is missing on some rows.")
+        signals = np.array([rows.get(name, blank) for name in (*self.inputs, *self.outputs)])
+        return replace(data.aligned, signals=signals, outputs=len(self.outputs))
+
+    def rounded(self, digits: int) -> System:
+        """The system about its operating point, with its numbers to at least so many `digits`.
+
+        A number gets as many more as it takes to keep the model's error within 1%.
+        """
+        known: dict[int, System] = self.__dict__.setdefault("_rounded", {})
+        if digits not in known:
+            error, scheme = self.origin and self.origin.error, self.lowerings.scheme(None)
+            known[digits] = rounded(
+                centred(self), whole_number("digits", digits, 1), error or None, scheme
+            )
+        return known[digits]
+
+    def equation(self, digits: int | None = None) -> str:
+        """All of the model as text that `parse` reads: exactly, or with the plant `rounded`."""
+        lines = writing.plant_lines(self if digits is None else self.rounded(digits), True)
+        return "\n".join([*lines, *writing.disturbance_lines(self), *writing.setting_lines(self)])
+
+    def plant(self, digits: int | None = None) -> str:
+        """The plant's equations alone, for reading: exactly, or `rounded`."""
+        return "\n".join(
+            writing.plant_lines(self if digits is None else self.rounded(digits), False)
+        )
+
+    def right_side(self, digits: int | None = None) -> str:
+        """The plant on one line, without the `y[k] =` that every row of a table would repeat."""
+        system = self if digits is None else self.rounded(digits)
+        if self.is_plain:
+            return writing.right_side(system.equations[0])
+        return "; ".join(writing.plant_lines(system, False))
+
+    def latex(self, digits: int | None = 4) -> str:
+        """The plant for LaTeX's math mode, a line for each equation: `rounded`, or exactly."""
+        return writing.latex(self if digits is None else self.rounded(digits))
+
+    def __repr__(self) -> str:
+        disturbed = [each for each in self.equations if each.disturbance or not self.is_plain]
+        notes = writing.disturbance_lines(System(tuple(disturbed)), 6)
+        return "\n".join([self.plant(6 if self.ranges else None), *notes])
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex(4 if self.ranges else None)}$$"
 
     def export(self, target: str) -> str:
         """Standalone source text in one of `export.TARGETS`, such as "python", "c" or "st"."""
-        from workbench.export import Subject, export
+        from workbench.export import export
 
-        known = self.origin
-        subject = Subject(self, known.units, known.ranges, known.time) if known else Subject(self)
-        return export(subject, target)
+        return export(self, target)
 
     def to_sympy(self) -> Any:
         """The right-hand side as a SymPy expression, in symbols such as `u[k-1]`."""
@@ -98,102 +312,10 @@ class Model(Equation):
 
     def to_dict(self) -> dict[str, Any]:
         """The model in types that JSON can hold, exactly."""
-        return {
-            "output": self.output,
-            "terms": [to_json(term) for term in self.terms],
-            "dynamic": self.dynamic,
-            "period": self.period,
-            "origin": self.origin and asdict(self.origin),
-        }
+        return encoding.to_dict(self) | {"origin": self.origin and asdict(self.origin)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """The model that `to_dict` wrote."""
-        terms = tuple(from_json(term) for term in saved["terms"])
+        """The model that `to_dict` wrote, in this release or an earlier one."""
         origin = saved["origin"] and Origin.from_dict(saved["origin"])
-        output, dynamic = str(saved["output"]), bool(saved["dynamic"])
-        return cls(output, terms, dynamic, saved["period"], origin or None).checked()
-
-    @cached
-    def columns(self) -> dict[str, int]:
-        """The row of each input in the signals that `align` gives."""
-        return {name: row for row, name in enumerate(self.inputs)}
-
-    @cached
-    def program(self) -> Program:
-        """The equation as the kernels take it, for the signals that `align` gives."""
-        return assemble(self.terms, self.columns)
-
-    def align(self, table: Data, time: str | None = None) -> Aligned:
-        """This model's signals in `table`, which must be sampled at the model's period.
-
-        `time` names the clock's column, by default as in the model's own data.
-        """
-        if isinstance(table, Dataset):
-            aligned = self._part_of(table)
-        elif isinstance(table, Aligned):
-            if len(table.signals) != len(self.inputs) + 1:
-                raise ValueError("These signals were aligned for another model.")
-            aligned = table
-        else:
-            time = time or (self.origin.time if self.origin else None)
-            aligned = align(table, self.inputs, self.output, dynamic=self.dynamic, time=time)
-        aligned.check_period(self.period)
-        return aligned
-
-    def _part_of(self, data: Dataset) -> Aligned:
-        names, needed = [*data.inputs, data.output], [*self.inputs, self.output]
-        if missing := [name for name in needed if name not in names]:
-            raise ValueError(f"The model needs {listed(missing)}; the data has {listed(names)}.")
-        if self.dynamic and not data.dynamic:
-            raise ValueError("The model is dynamic, but the data is of steady states.")
-        signals = data.signals[[names.index(name) for name in needed]]
-        if np.isnan(signals[:-1]).any():
-            raise ValueError(f"The model reads {data.output!r}, which is missing on some rows.")
-        return replace(data.aligned, signals=signals)
-
-    def _series(self, table: Data, warmup: int | None, horizon: int | None) -> "pd.Series[float]":
-        aligned, values = self.align(table), np.empty(0)
-        if aligned.signals.size:
-            values = self._run(aligned, self._started(aligned, warmup, wait=False), horizon)
-        return aligned.series(values, self.output)
-
-    def _started(self, aligned: Aligned, warmup: int | None, wait: bool) -> Records:
-        """The records, each segment with an output to start from: measured, or else at rest."""
-        samples = max(self.max_lag, 1) if warmup is None else whole_number("warmup", warmup, 0)
-        starts = aligned.bounds[:-1]
-        records = simulation.warmed(
-            aligned.signals, aligned.bounds, samples * self.dynamic, wait=wait
-        )
-        unknown = np.isnan(records.initial)
-        if self.output_lags and unknown.any() and not wait:
-            resting = simulation.resting_outputs(
-                self, self.columns, aligned.signals[:-1, starts[unknown]]
-            )
-            if np.isnan(resting).any():
-                raise ValueError(
-                    "The model has no steady state for the inputs of row "
-                    f"{aligned.labels[starts[unknown][np.isnan(resting).argmax()]]}. Give it a "
-                    f"measured {self.output!r} to start from, within a warm-up of at least one row."
-                )
-            records.initial[unknown] = resting
-        return records
-
-    def _run(self, aligned: Aligned, records: Records, horizon: int | None) -> Floats:
-        ranges = self.origin.ranges if self.origin else {}
-        level = max(map(abs, ranges.get(self.output, (0.0,))))
-        if horizon is not None and whole_number("horizon", horizon, 1) and self.dynamic:
-            values = simulation.steps_ahead(self, self.columns, records, int(horizon))
-            level = np.nanmax(np.abs(records.measured), initial=level)
-        else:
-            values = simulation.free_run(self.program, records)
-        if self.output_lags:
-            row = first_divergence(self.program, records, values, level)
-        else:
-            row = None if (finite := np.isfinite(values)).all() else int(finite.argmin())
-        if row is not None:
-            raise DivergenceError(
-                f"The model diverges at row {aligned.labels[row]}, where it gives "
-                f"{values[row]:.3g}: it is unstable or undefined for these inputs."
-            )
-        return values
+        return cls._from_system(encoding.from_dict(saved), origin or None).checked()

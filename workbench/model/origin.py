@@ -15,7 +15,8 @@ class Origin:
     """What a model knows of the data and the search that it came from.
 
     `ranges` has each signal's lowest and highest value there, and `time` names the clock's column.
-    `objectives` are the names of those that were ranked.
+    `objectives` are the names of those that were ranked. `error` is the model's free-run RMSE
+    there, as a share of the output's range.
     """
 
     fingerprint: int
@@ -25,12 +26,15 @@ class Origin:
     warmup: int
     max_lag: int
     objectives: tuple[str, ...] = ()
+    error: float | None = None
 
     @classmethod
     def of(cls, data: Dataset, warmup: int, max_lag: int) -> Self:
         """The origin of models that are fitted to `data`."""
         lows, highs = np.nanmin(data.signals, 1).tolist(), np.nanmax(data.signals, 1).tolist()
-        ranges = dict(zip((*data.inputs, data.output), zip(lows, highs, strict=True), strict=True))
+        ranges = dict(
+            zip((*data.inputs, *data.outputs), zip(lows, highs, strict=True), strict=True)
+        )
         return cls(
             zlib.crc32(data.signals[-1].data), ranges, data.units, data.time, warmup, max_lag
         )
@@ -41,6 +45,7 @@ class Origin:
         ranges = {name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()}
         exact: dict[str, Any] = {"ranges": ranges, "objectives": tuple(saved["objectives"])}
         exact |= {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
+        exact["error"] = saved.get("error") and float(saved["error"])
         return cls(**saved | exact)
 
     def trained_on(self, data: Dataset) -> bool:

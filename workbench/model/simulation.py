@@ -1,39 +1,65 @@
-"""Free run and k-step prediction of an equation on aligned signals."""
+"""Free run and prediction of a program on records.
+
+They differ only in which outputs the estimator may see. Where it has nothing to weigh, because the
+state is all measured, the interpreter takes each measurement as it is.
+"""
 
 import math
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.model.equation import Equation
-from workbench.model.expression.nodes import Call, Node, Number, Signal, map_signals, walk
-from workbench.model.kernels.interpreter import run
-from workbench.model.kernels.program import Program, Records, assemble, opened
-from workbench.model.primitives import FILTERS
+from workbench.model import steady
+from workbench.model.expression.nodes import Node, Signal, map_signals
+from workbench.model.kernels import estimator, interpreter
+from workbench.model.kernels.prior import state_prior
+from workbench.model.kernels.program import FIRST_FILTER, Program, Records, opened
+from workbench.model.kernels.wiring import wire
+from workbench.model.step import Step
 
-NEWTON_STEPS = 60
+NO_PASTS, _NO_LINES, _NO_STATES = np.empty((0, 0, 0)), np.empty(0, np.int64), np.empty((0, 0))
+_FORGETTING = 64  # a horizon from which it pays to ask whether a longer one differs
 
 
-def warmed(signals: Floats, bounds: Ints, warmup: int, *, wait: bool = False) -> Records:
-    """Records that feed back the first `warmup` outputs of each segment.
+def warmed(
+    signals: Floats, bounds: Ints, warmup: int, outputs: int = 1, *, wait: bool = False
+) -> Records:
+    """Records in which the first `warmup` rows of each segment show their outputs.
 
-    Each segment starts from the first output measured in its warm-up, or from NaN if there is
-    none. With `wait`, a warm-up lasts at least until an output has been measured.
+    Each output starts from the first value measured in its warm-up, or from NaN if there is none.
+    With `wait`, a warm-up lasts at least until an output has been measured.
     """
-    starts, stops, measured = bounds[:-1], bounds[1:], signals[-1]
-    free, first = starts + np.minimum(min(warmup, len(measured)), stops - starts), starts
-    if np.isnan(measured[starts]).any():
-        known = np.append(np.flatnonzero(~np.isnan(measured)), len(measured))
-        first = known[np.searchsorted(known, starts)]
+    starts, stops, measured = bounds[:-1], bounds[1:], signals[len(signals) - outputs :]
+    free = starts + np.minimum(min(warmup, measured.shape[1]), stops - starts)
+    firsts = np.tile(starts, (outputs, 1))
+    for first, values in zip(firsts, measured, strict=True):
+        if np.isnan(values[starts]).any():
+            known = np.append(np.flatnonzero(~np.isnan(values)), len(values))
+            first[:] = known[np.searchsorted(known, starts)]
     if wait:
-        free = np.maximum(free, np.minimum(first + 1, stops))
-    initial = np.where(first < free, measured[np.minimum(first, stops - 1)], np.nan)
-    return Records(signals, measured, np.column_stack([starts, free, stops]), initial)
+        free = np.maximum(free, np.minimum(firsts.min(axis=0) + 1, stops))
+    found = np.take_along_axis(measured, np.minimum(firsts, stops - 1), axis=1)
+    initial = np.ascontiguousarray(np.where(firsts < free, found, np.nan).T)
+    return with_segments(
+        Records(signals, measured, bounds, initial, True), np.column_stack([starts, free, stops])
+    )
 
 
-def _spans(starts: Ints, stops: Ints) -> Ints:
+def with_segments(records: Records, segments: Ints) -> Records:
+    """`records` with other warm-ups."""
+    warm = records.measured[:, spans(segments[:, 0], segments[:, 1])]
+    return records._replace(segments=np.ascontiguousarray(segments), dense=not np.isnan(warm).any())
+
+
+def unwarmed(records: Records) -> Records:
+    """`records` with no warm-up: every segment runs free from its initial outputs."""
+    return records._replace(segments=records.segments[:, [0, 0, 2]].copy(), dense=True)
+
+
+def spans(starts: Ints, stops: Ints) -> Ints:
     """The samples from each start up to its stop."""
     lengths = stops - starts
     rows: Ints = np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
@@ -42,7 +68,7 @@ def _spans(starts: Ints, stops: Ints) -> Ints:
 
 def warm_rows(records: Records) -> Ints:
     """The samples of every warm-up."""
-    return _spans(records.segments[:, 0], records.segments[:, 1])
+    return spans(records.segments[:, 0], records.segments[:, 1])
 
 
 def root_mean_square(errors: Floats) -> float:
@@ -51,136 +77,158 @@ def root_mean_square(errors: Floats) -> float:
     return scale * math.sqrt(np.nanmean((errors / scale) ** 2))
 
 
+def run(
+    program: Program,
+    records: Records,
+    starts: Floats,
+    pasts: Floats = NO_PASTS,
+    lines: Ints = _NO_LINES,
+) -> Floats:
+    """The outputs, and then other `lines`, from a given start and with no estimator."""
+    result = np.empty((len(records.measured) + len(lines), records.rows))
+    interpreter.run(program, records, starts, pasts, False, lines, result)
+    return result
+
+
 def evaluate(program: Program, records: Records) -> Floats:
-    """The program's value at every sample, with past outputs read from the signals."""
-    return run(opened(program), records._replace(segments=records.segments[:, [0, 0, 2]].copy()))
-
-
-def _nodes(equation: Equation) -> list[Node]:
-    return [node for term in equation.terms for _, node in walk(term)]
-
-
-def slowest_decay(equation: Equation) -> float:
-    """The factor by which the equation's slowest filter forgets in one sample; 0 if it has none."""
-    taus = [n.args[1] for n in _nodes(equation) if isinstance(n, Call) and n.name in FILTERS]
-    return max((float(np.exp(-1 / t.value)) for t in taus if isinstance(t, Number)), default=0.0)
-
-
-def free_run(program: Program, records: Records) -> Floats:
-    """The simulated output, with the warm-up's measured rows as measured."""
-    values, rows = run(program, records), warm_rows(records)
-    rows = rows[~np.isnan(records.measured[rows])]
-    values[rows] = records.measured[rows]
+    """The value of a one-line program at every sample, with past outputs read from the signals."""
+    values: Floats = run(opened(program), records, records.initial)[0]
     return values
 
 
-def steps_ahead(
-    equation: Equation, columns: Mapping[str, int], records: Records, horizon: int
-) -> Floats:
+def _is_measured(program: Program, records: Records) -> bool:
+    """Whether the warm-ups leave nothing to estimate."""
+    if program.code[:, 0].max() >= FIRST_FILTER:
+        return bool((records.segments[:, 0] == records.segments[:, 1]).all())
+    if records.dense and len(program.lines) == 1:
+        return True
+    return not (steady.remembered(program) & ~(program.lines["exact"] & records.dense)).any()
+
+
+def estimated(program: Program, records: Records, lines: Sequence[int] = ()) -> Floats:
+    """Each output at every sample, before that sample is measured; and then other `lines`.
+
+    The estimator follows each warm-up, and the model runs free from there.
+    """
+    starts, shown = steady.starts(program, records)[0], np.array(lines, np.int64)
+    if _is_measured(program, records):
+        return run(program, records, starts, lines=shown)
+    result = np.empty((len(records.measured) + len(shown), records.rows))
+    prior = state_prior(program)
+    pasts = estimator.track(program, records, starts, *prior, shown, result, _NO_STATES, NO_PASTS)
+    interpreter.run(program, records, starts, pasts, True, shown, result)
+    return result
+
+
+def free_run(program: Program, records: Records, lines: Sequence[int] = ()) -> Floats:
+    """`estimated`, with the outputs that the warm-ups measure as measured."""
+    values, rows = estimated(program, records, lines), warm_rows(records)
+    for simulated, measured in zip(values, records.measured, strict=False):
+        known = rows[~np.isnan(measured[rows])]
+        simulated[known] = measured[known]
+    return values
+
+
+class Tracked(NamedTuple):
+    """The estimator's way through all the rows, from its `starts`.
+
+    `states` has the corrected state after each row. `innovations` has what was new in each
+    measurement, given all before it, and `variances` how large that was expected to be: infinite
+    where nothing was measured. Both are indexed [output, row].
+    """
+
+    starts: Floats
+    states: Floats
+    innovations: Floats
+    variances: Floats
+
+
+def tracked(program: Program, records: Records, keep_states: bool = False) -> Tracked:
+    """Show the estimator every measurement."""
+    records, outputs = with_segments(records, records.segments[:, [0, 2, 2]]), len(records.measured)
+    starts, (prior, unscaled) = steady.starts(program, records)[0], state_prior(program)
+    states = np.empty((records.rows, len(prior))) if keep_states else _NO_STATES
+    found, result = np.empty((records.rows, 2, outputs)), np.empty(records.measured.shape)
+    estimator.track(program, records, starts, prior, unscaled, _NO_LINES, result, states, found)
+    return Tracked(starts, states, found[:, 0].T, found[:, 1].T)
+
+
+def steps_ahead(step: Step, columns: Mapping[str, int], records: Records, horizon: int) -> Floats:
     """At each sample, the free run from the outputs measured up to `horizon` samples before it.
 
     The warm-up's outputs are always known, so the first samples are those of the plain free run.
     """
-    program, count = assemble(equation.terms, columns), len(records.measured)
-    (starts, free, stops), horizon = records.segments.T, min(horizon, count)
-    bounds = np.append(starts, count)
-    first = warmed(records.measured[None], bounds, 0, wait=True)
-    ends = np.minimum(np.maximum(free, first.segments[:, 1] - 1) + horizon, stops)
-    early = _spans(starts, ends)
+    program, horizon = step.program(columns), min(horizon, records.rows)
+    (starts, free, stops), outputs = records.segments.T, len(records.measured)
+    bounds = np.append(starts, records.rows)
+    known = warmed(records.measured, bounds, 0, outputs, wait=True)
+    ends = np.minimum(np.maximum(free, known.segments[:, 1] - 1) + horizon, stops)
+    early = spans(starts, ends)
     values = free_run(program, records._replace(segments=np.column_stack([starts, free, ends])))
-    if len(early) == count:
+    if len(early) == records.rows:
         return values
-    tracking = records._replace(
-        segments=np.column_stack([starts, stops, stops]), initial=first.initial
-    )
-    prediction = run(program, tracking)
-    if horizon > 1:
+    initial = np.where(np.isnan(records.initial), known.initial, records.initial)
+    tracking = with_segments(records._replace(initial=initial), records.segments[:, [0, 2, 2]])
+    if horizon == 1:
+        prediction = estimated(program, tracking)
+    else:
         with np.errstate(all="ignore"):
-            prediction = _further(equation, columns, tracking, prediction, horizon, early)
-    prediction[early] = values[early]
+            prediction = _further(step, columns, tracking, horizon, early)
+    prediction[:, early] = values[:, early]
     return prediction
 
 
 def _further(
-    equation: Equation,
-    columns: Mapping[str, int],
-    tracking: Records,
-    prediction: Floats,
-    horizon: int,
-    unused: Ints,
+    step: Step, columns: Mapping[str, int], tracking: Records, horizon: int, unused: Ints
 ) -> Floats:
-    """Take every one-step `prediction` on to `horizon` steps, a step in each pass over them all."""
-    # Each lag of the output becomes a signal of its own, so that it can hold predictions.
-    lags, count = equation.output_lags, len(prediction)
-    detached = {Signal(equation.output, lag): Signal(f"\0{lag}") for lag in lags}
-    terms = [map_signals(term, lambda each: detached.get(each, each)) for term in equation.terms]
-    rows = {signal.name: len(columns) + i for i, signal in enumerate(detached.values())}
-    program = assemble(terms, {**columns, **rows})
-    records = tracking._replace(
-        signals=np.vstack([tracking.signals[:-1], np.empty((len(lags), count))])
-    )
-    fed_back, (starts, _, stops) = records.signals[len(columns) :], tracking.segments.T
-    known = np.where(np.isnan(tracking.measured), prediction, tracking.measured)
-    for signal, lag in zip(fed_back, lags, strict=True):
-        ends = np.minimum(starts + lag, stops)
-        signal[:] = np.roll(known, lag)
-        signal[_spans(starts, ends)] = np.repeat(tracking.initial, ends - starts)
+    """Take the estimate after every row on by `horizon` steps, a step in each pass over them all."""
+    program, (unfiltered, filters) = step.program(columns), step.unfiltered()
+    depths = {
+        name: lag for name, lag in unfiltered.depths.items() if lag and name in unfiltered.places
+    }
+    signals = {name: s for s, name in enumerate([*step.places, *filters]) if name in depths}
+    if _is_measured(program, tracking):
+        starts, anchors = steady.starts(program, tracking)[0], program.lines["anchor"]
+        pasts = {name: tracking.measured[anchors[s], :, None] for name, s in signals.items()}
+    else:
+        (starts, states, *_), places = tracked(program, tracking, True), wire(program).places
+        pasts = {name: states[:, places[s] : places[s + 1]] for name, s in signals.items()}
 
-    decay, past = slowest_decay(equation), deque([prediction], max(lags, default=1))
-    offset = prediction - evaluate(program, records) if decay else np.zeros(count)
-    for step in range(1, horizon):
-        for signal, lag in zip(fed_back, lags, strict=True):
-            if lag <= step:
-                signal[lag:] = past[-lag][:-lag]
-        prediction = evaluate(program, records)
-        if decay:
-            prediction[step:] += decay**step * offset[:-step]
-        if step % 16 == 0 and len(past) == past.maxlen:
-            change = np.delete(np.abs(prediction - past[0]), unused).max()
-            if change <= 1e-15 * np.nanmax(np.abs(tracking.measured)):
+    # Each lag of a line becomes an input of its own, so that it can hold a column of predictions.
+    detached: dict[Signal, str] = {}
+
+    def detach(signal: Signal) -> Node:
+        lagged = signal.lag and signal.name in depths
+        return Signal(detached.setdefault(signal, f"\0past {len(detached)}")) if lagged else signal
+
+    lines = [
+        line._replace(terms=tuple(map_signals(t, detach) for t in line.terms))
+        for line in unfiltered.lines
+    ]
+    rows = {name: len(columns) + i for i, name in enumerate(detached.values())}
+    flat = replace(unfiltered, lines=tuple(lines)).program({**columns, **rows})
+    held = np.vstack([tracking.signals[: len(columns)], np.zeros((len(rows), tracking.rows))])
+    records, outputs = unwarmed(tracking)._replace(signals=held), len(tracking.measured)
+    shown = np.array([unfiltered.places[name] for name in depths], np.int64)
+    zeros, (first, _, stops) = np.zeros((len(starts), len(lines))), tracking.segments.T
+
+    passes: list[Floats] = []
+    for done in range(horizon):
+        for column, (name, lag) in zip(held[len(columns) :], detached, strict=True):
+            if lag <= done:
+                column[lag:] = passes[-lag][outputs + list(depths).index(name), :-lag]
+                continue
+            place = min(lag - done, pasts[name].shape[1]) - 1
+            column[:] = np.roll(pasts[name][:, place], back := lag - place)
+            if signals[name] < starts.shape[1]:
+                ends = np.minimum(first + back, stops)
+                column[spans(first, ends)] = np.repeat(starts[:, signals[name]], ends - first)
+        passes = [
+            *passes[-max(depths.values(), default=1) :],
+            run(flat, records, zeros, lines=shown),
+        ]
+        if done % _FORGETTING == _FORGETTING - 1 and done >= len(passes):
+            change = np.delete(np.abs(passes[-1] - passes[0]), unused, axis=1).max(axis=1)
+            if (change <= 1e-15 * np.abs(np.delete(passes[-1], unused, axis=1)).max(axis=1)).all():
                 break  # the model has forgotten the measurements, so a longer horizon is the same
-        past.append(prediction)
-    return prediction
-
-
-def resting_guesses(equation: Equation) -> list[float]:
-    """Where to look for a steady state: at any level c that stands as `y - c`, then further out."""
-    guesses = []
-    for node in _nodes(equation):
-        match node:
-            case Call("add" | "sub" as name, (Signal(equation.output), Number(value))):
-                guesses.append(value if name == "sub" else -value)
-    return [*guesses, 0.0, *(sign * 10.0**power for power in range(7) for sign in (1, -1))]
-
-
-def resting_outputs(equation: Equation, columns: Mapping[str, int], inputs: Floats) -> Floats:
-    """The steady state for each column of constant `inputs`, or NaN where there is none.
-
-    Newton's method solves y = f(y) from each of `resting_guesses` in turn. A solution counts if
-    f'(y) < 1 there, for otherwise the output drifts or runs away from it.
-    """
-    count = inputs.shape[1]
-    signals, program = np.vstack([inputs, np.zeros(count)]), assemble(equation.terms, columns)
-    records = warmed(signals, np.arange(count + 1), 0)
-
-    def surplus(level: Floats) -> Floats:
-        signals[-1] = level
-        return evaluate(program, records) - level
-
-    found = np.full(count, np.nan)
-    with np.errstate(all="ignore"):
-        for guess in resting_guesses(equation):
-            level = np.full(count, guess)
-            for _ in range(NEWTON_STEPS):
-                here = surplus(level)
-                nudge = 1e-6 * (np.abs(level) + np.abs(here)) + 1e-12
-                slope = (surplus(level + nudge) - here) / nudge
-                step = here / slope
-                level = level - step
-                if not (np.abs(step) > 1e-14 * np.abs(level)).any():
-                    break
-            settled = (np.abs(step) <= 1e-9 * np.abs(level) + 1e-15) & (slope < -1e-8)
-            found = np.where(np.isnan(found) & settled, level, found)
-            if not np.isnan(found).any():
-                break
-    return found
+    return passes[-1][:outputs]

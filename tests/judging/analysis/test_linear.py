@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from workbench.judging.analysis.settling import largest_radius
 
 import workbench as wb
 from tests import oracle
 from workbench.judging.analysis import linearise
-from workbench.judging.analysis.settling import largest_radius
 
 
 @given(oracle.models(), st.integers(0, 99))

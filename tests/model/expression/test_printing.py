@@ -27,7 +27,7 @@ def values(model):
 @settings(max_examples=120)
 @given(st.lists(oracle.trees(), min_size=1, max_size=3))
 def test_any_equation_parses_back_to_the_same_numbers(terms):
-    model = Model("y", tuple(terms))
+    model = Model.of("y", tuple(terms))
     again = Model.parse(model.equation())
     np.testing.assert_allclose(values(again), values(model), rtol=1e-11, atol=1e-13)
     assert again.size <= model.size == size(model.expression)
@@ -36,7 +36,7 @@ def test_any_equation_parses_back_to_the_same_numbers(terms):
 @settings(max_examples=120)
 @given(st.lists(oracle.trees(), min_size=1, max_size=3))
 def test_a_simplified_equation_parses_back_to_the_same_size(terms):
-    model = Model("y", simplify_terms(terms))
+    model = Model.of("y", simplify_terms(terms))
     powers = [node for _, node in walk(model.expression) if node[0] == "pow"]
     assume(all(power.args[1][0] not in (2, 3) for power in powers))  # read as square and cube
     again = Model.parse(model.equation())
@@ -46,7 +46,7 @@ def test_a_simplified_equation_parses_back_to_the_same_size(terms):
 
 @given(st.floats(allow_nan=False, allow_infinity=False))
 def test_numbers_are_written_to_the_last_bit(value):
-    model = Model("y", (Signal("u"), Number(value)), dynamic=False)
+    model = Model.of("y", (Signal("u"), Number(value)), dynamic=False)
     assert Model.parse(model.equation()).terms == model.terms
 
 
@@ -62,7 +62,10 @@ def test_size_counts_what_is_written(text, nodes):
 @given(st.text(min_size=1).filter(lambda name: name != "y") | st.sampled_from(NAMES))
 def test_any_name_parses_back(name):
     for dynamic in (True, False):
-        for model in (Model("y", (Signal(name),), dynamic), Model(name, (Signal("y"),), dynamic)):
+        for model in (
+            Model.of("y", (Signal(name),), dynamic),
+            Model(name, (Signal("y"),), dynamic),
+        ):
             assert Model.parse(model.equation()) == model
 
 

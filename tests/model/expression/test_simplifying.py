@@ -28,7 +28,7 @@ def test_simplifying_keeps_the_values(terms):
 
 @given(oracle.models())
 def test_a_simplified_model_simulates_alike(model):
-    table, short = oracle.random_table(40), Model("y", simplify_terms(model.terms))
+    table, short = oracle.random_table(40), Model.of("y", simplify_terms(model.terms))
     table["y"] = oracle.simulate(model, table, 0, initial=1.0)
     np.testing.assert_allclose(
         oracle.simulate(short, table, 0, initial=1.0), table.y, rtol=1e-9, atol=1e-11
@@ -50,4 +50,4 @@ def test_a_simplified_model_simulates_alike(model):
 )
 def test_weights_come_to_the_front_and_like_terms_merge(text, short):
     terms = simplify_terms(Model.parse(f"y[k] = {text}").terms)
-    assert Model("y", terms).equation() == f"y[k] = {short}"
+    assert Model.of("y", terms).equation() == f"y[k] = {short}"

@@ -21,7 +21,7 @@ def study():
 @pytest.fixture(autouse=True)
 def drawn():
     yield
-    plt.gcf().drawing.draw()
+    plt.gcf().canvas.draw()
     plt.close("all")
 
 

@@ -9,21 +9,22 @@ from workbench import limits
 
 
 class Number(NamedTuple):
-    """A constant. Fitting tunes it unless it is `fixed`."""
+    """A constant. Fitting tunes it unless it is `fixed`. Those of one `name` are one number."""
 
     value: float
     fixed: bool = False
+    name: str = ""
 
 
 class Signal(NamedTuple):
-    """A column of the data, `lag` samples ago."""
+    """A column of the data, or what an equation defines, `lag` samples ago."""
 
     name: str
     lag: int = 0
 
 
 class Call(NamedTuple):
-    """An operation of `workbench.model.primitives`, applied to its arguments."""
+    """A primitive, a filter, a `DELAY` or a user's function, applied to its arguments."""
 
     name: str
     args: tuple["Node", ...]
@@ -34,6 +35,7 @@ Path: TypeAlias = tuple[int, ...]
 """The argument to take at each step from a root down to one of its nodes."""
 
 ONE = Number(1.0, fixed=True)
+DELAY = "delay"
 
 
 def call(name: str, *args: Node) -> Call:
@@ -55,9 +57,9 @@ def _plus(left: Node, right: Node) -> Node:
 def negated(node: Node) -> Node:
     """Minus `node`, with the sign taken into its leading number where it has one."""
     match node:
-        case Number(value, fixed):
+        case Number(value, fixed, ""):
             return Number(-value, fixed)
-        case Call("mul" | "div" as name, (Number() as weight, rest)):
+        case Call("mul" | "div" as name, (Number(name="") as weight, rest)):
             return Call(name, (negated(weight), rest))
         case Call("neg", (inner,)):
             return inner
@@ -114,18 +116,31 @@ def map_signals(node: Node, change: Callable[[Signal], Node]) -> Node:
     return change(node) if isinstance(node, Signal) else node
 
 
+def map_numbers(node: Node, change: Callable[[Number], Node]) -> Node:
+    """`node` with `change(number)` in place of each number, from left to right."""
+    if isinstance(node, Call):
+        return Call(node.name, tuple([map_numbers(arg, change) for arg in node.args]))
+    return change(node) if isinstance(node, Number) else node
+
+
+def calls(node: Node) -> set[str]:
+    """The names of the operations in `node`."""
+    return {node.name}.union(*map(calls, node.args)) if isinstance(node, Call) else set()
+
+
 def delayed(node: Node, samples: int) -> Node:
     """`node` as it was `samples` earlier."""
     return map_signals(node, lambda signal: Signal(signal.name, signal.lag + samples))
 
 
 def to_json(node: Node) -> list[Any]:
-    """`node` as nested lists: [value, fixed], [name, lag] or [operation, [arguments]]."""
+    """`node` as nested lists: [value, fixed, any name], [name, lag] or [operation, [arguments]]."""
     if isinstance(node, Call):
         return [node.name, [to_json(arg) for arg in node.args]]
     if isinstance(node, Signal):
         return [node.name, int(node.lag)]
-    return [float(node.value) if math.isfinite(node.value) else str(node.value), bool(node.fixed)]
+    value = float(node.value) if math.isfinite(node.value) else str(node.value)
+    return [value, bool(node.fixed), *filter(None, [node.name])]
 
 
 def from_json(stored: Any) -> Node:
@@ -133,6 +148,8 @@ def from_json(stored: Any) -> Node:
     match stored:
         case [value, bool(fixed)]:
             return Number(float(value), fixed)
+        case [value, bool(fixed), str(name)]:
+            return Number(float(value), fixed, name)
         case [str(name), int(lag)] if 0 <= lag <= limits.LAG:
             return Signal(name, lag)
         case [str(name), list(args)]:

@@ -1,160 +1,156 @@
-"""Reads an equation as people type it. Nothing in the text is ever run as code."""
+"""Reads an expression as people type it. Nothing in the text is ever run as code."""
 
 import math
 import re
-from typing import NamedTuple, NoReturn
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from workbench import limits
-from workbench.model.expression.nodes import Call, Node, Number, Signal, call, negated, total
+from workbench.model.expression.nodes import (
+    DELAY,
+    Call,
+    Node,
+    Number,
+    Signal,
+    call,
+    negated,
+    total,
+)
+from workbench.model.expression.tokens import Statement, statements
 from workbench.model.primitives import OPERATIONS
 
-_TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-      | (?P<name>[^\W\d]\w*)
-      | (?P<quoted>`(?:[^`]|``)*`)
-      | (?P<symbol>\*\*|\S)""",
-    re.VERBOSE,
-)
-_SYMBOLS = str.maketrans("−×·", "-**")
+ARITIES = {name: each.arity for name, each in OPERATIONS.items()} | {DELAY: 2}
+MARKS = {"const": True, "param": False}
+"""The words that make a number fixed or fitted, as in `const(10)`."""
+
 _POWERS = {2.0: "square", 3.0: "cube"}
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    position: int
+@dataclass
+class Parser:
+    """Recursive descent with Python's precedences; `^` is a power too.
 
+    `numbers` are those that have names, `arities` counts each function's arguments, and plain
+    numbers are `fixed` or not. In a difference equation for sample k + `lead`, every signal needs
+    its sample. Elsewhere `lead` is None, and a signal may have one if `lags` are allowed.
+    """
 
-def parse(text: str) -> tuple[str, Node, bool]:
-    """The output's name, the right-hand side, and whether the equation is dynamic."""
-    if not isinstance(text, str):
-        raise ValueError(f"An equation is text such as 'y[k] = 0.5*y[k-1] + u[k]', not {text!r}.")
-    if len(text) > limits.EQUATION_CHARACTERS:
-        raise ValueError(f"An equation may have {limits.EQUATION_CHARACTERS:,} characters at most.")
-    return _Parser(text).equation()
+    words: Statement
+    numbers: Mapping[str, Number] = field(default_factory=dict)
+    arities: Mapping[str, int] = field(default_factory=lambda: ARITIES)
+    fixed: bool = False
+    lead: int | None = None
+    lags: bool = False
+    _depth: int = 0
+    _delays: int = 0
 
-
-class _Parser:
-    """Recursive descent with Python's precedences; `^` is a power too."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        found = [_Token(m.lastgroup or "", m[0], m.start()) for m in _TOKEN.finditer(text)]
-        self.tokens = [_Token("end", "", len(text)), *reversed(found)]
-        self.dynamic, self.lead, self.depth = False, 0, 0
-
-    def fail(self, problem: str) -> NoReturn:
-        position = self.tokens[-1].position
-        rest = self.text[position : position + 20]
-        where = f"character {position + 1} ({rest!r})" if rest else "its end"
-        raise ValueError(f"Cannot read the equation at {where}: {problem}.")
-
-    def take(self, *symbols: str) -> str | None:
-        symbol = self.tokens[-1].text.translate(_SYMBOLS)
-        if symbol not in symbols:
-            return None
-        self.tokens.pop()
-        return symbol
-
-    def expect(self, symbol: str) -> None:
-        if not self.take(symbol):
-            self.fail(f"expected {symbol!r}")
-
-    def equation(self) -> tuple[str, Node, bool]:
-        output = self.name("the output's name, as in 'y[k] = ...'")
-        lead = self.shift()
-        self.dynamic, self.lead = lead is not None, lead or 0
-        self.expect("=")
-        right = self.sum()
-        if len(self.tokens) > 1:
-            self.fail("expected an operator such as + or *")
-        return output, right, self.dynamic
-
-    def name(self, wanted: str) -> str:
-        if self.tokens[-1].kind not in ("name", "quoted"):
-            self.fail(f"expected {wanted}")
-        kind, text, _ = self.tokens.pop()
-        return text[1:-1].replace("``", "`") if kind == "quoted" else text
+    def whole(self) -> Node:
+        """The expression that ends the statement."""
+        node = self.sum()
+        if self.words.next.kind != "end":
+            self.words.fail("expected an operator such as + or *")
+        return node
 
     def shift(self) -> int | None:
         """The n of a [k+n], if one follows."""
-        if not self.take("["):
+        words = self.words
+        if not words.take("["):
             return None
-        self.expect("k")
+        words.expect("k")
         samples = 0
-        if sign := self.take("+", "-"):
-            if not re.fullmatch("[0-9]{1,9}", self.tokens[-1].text):
-                self.fail("a lag is a whole number of samples")
-            samples = int(sign + self.tokens.pop().text)
-        self.expect("]")
+        if sign := words.take("+", "-"):
+            if not re.fullmatch("[0-9]{1,9}", words.next.text):
+                words.fail("a lag is a whole number of samples; delay(u, 2.5) need not be")
+            samples = int(sign + words.pop())
+        words.expect("]")
         return samples
 
     def sum(self) -> Node:
-        terms = [self.product()]
-        while sign := self.take("+", "-"):
-            terms.append(self.product() if sign == "+" else negated(self.product()))
+        """An expression, as far as it goes."""
+        terms = [self._product()]
+        while sign := self.words.take("+", "-"):
+            terms.append(self._product() if sign == "+" else negated(self._product()))
         return total(terms)
 
-    def product(self) -> Node:
-        node, weight = self.factor(), None
-        if isinstance(node, Number) and self.take("*"):
-            node, weight = self.factor(), node  # a weight multiplies the whole gene
-        while symbol := self.take("*", "/"):
-            node = call("mul" if symbol == "*" else "div", node, self.factor())
+    def _product(self) -> Node:
+        node, weight = self._factor(), None
+        if isinstance(node, Number) and self.words.take("*"):
+            node, weight = self._factor(), node  # a weight multiplies the whole gene
+        while symbol := self.words.take("*", "/"):
+            node = call("mul" if symbol == "*" else "div", node, self._factor())
         return node if weight is None else call("mul", weight, node)
 
-    def factor(self) -> Node:
-        self.depth += 1
-        if self.depth > limits.EQUATION_DEPTH:
-            self.fail(f"it nests more than {limits.EQUATION_DEPTH} deep")
-        if sign := self.take("+", "-"):
-            node = self.factor() if sign == "+" else negated(self.factor())
+    def _factor(self) -> Node:
+        self._depth += 1
+        if self._depth > limits.EQUATION_DEPTH:
+            self.words.fail(f"it nests more than {limits.EQUATION_DEPTH} deep")
+        if sign := self.words.take("+", "-"):
+            node = self._factor() if sign == "+" else negated(self._factor())
         else:
-            node = self.atom()
-            if self.take("**", "^"):
-                node = _power(node, self.factor())
-        self.depth -= 1
+            node = self._atom()
+            if self.words.take("**", "^"):
+                marked = self.words.next.text in MARKS
+                node = _power(node, self._factor(), marked)
+        self._depth -= 1
         return node
 
-    def atom(self) -> Node:
-        if self.take("("):
+    def _atom(self) -> Node:
+        words = self.words
+        if words.take("("):
             node = self.sum()
-            self.expect(")")
+            words.expect(")")
             return node
-        if self.tokens[-1].kind == "number":
-            if not math.isfinite(float(self.tokens[-1].text)):
-                self.fail("the number is too large")
-            return Number(float(self.tokens.pop().text))
-        name = self.name("a number, a name or a bracket")
-        return self.function(name) if self.tokens[-1].text == "(" else self.signal(name)
+        if words.next.kind == "number":
+            if not math.isfinite(float(words.next.text)):
+                words.fail("the number is too large")
+            return Number(float(words.pop()), self.fixed)
+        name = words.name("a number, a name or a bracket")
+        if words.next.text == "(":
+            return self._function(name)
+        if name in self.numbers and words.next.text == "[":
+            words.fail(f"{name!r} is a number, so it has no sample")
+        return self.numbers.get(name) or self._signal(name)
 
-    def function(self, name: str) -> Node:
-        if name not in OPERATIONS:
-            self.fail(
-                f"{name!r} is not one of the functions {', '.join(OPERATIONS)}; "
+    def _function(self, name: str) -> Node:
+        words = self.words
+        if name not in self.arities and name not in MARKS:
+            words.fail(
+                f"{name!r} is not one of the functions {', '.join(self.arities)}; "
                 "a lag takes square brackets, as in u[k-1]"
             )
-        self.expect("(")
+        words.expect("(")
+        self._delays += name == DELAY
         args = [self.sum()]
-        while self.take(","):
+        while words.take(","):
             args.append(self.sum())
-        if len(args) != OPERATIONS[name].arity:
-            self.fail(f"{name} takes {OPERATIONS[name].arity} argument(s), not {len(args)}")
-        self.expect(")")
+        self._delays -= name == DELAY
+        if len(args) != self.arities.get(name, 1):
+            words.fail(f"{name} takes {self.arities.get(name, 1)} argument(s), not {len(args)}")
+        if name in MARKS and (not isinstance(args[0], Number) or args[0].name):
+            words.fail(f"{name} takes a plain number, as in {name}(10)")
+        words.expect(")")
+        if name in MARKS and isinstance(args[0], Number):
+            return Number(args[0].value, MARKS[name])
         return Call(name, tuple(args))
 
-    def signal(self, name: str) -> Signal:
+    def _signal(self, name: str) -> Signal:
         shift = self.shift()
-        if self.dynamic and shift is None:
-            self.fail(f"{name!r} needs its sample, such as [k] or [k-1]")
-        if not self.dynamic and shift is not None:
-            self.fail("the output needs a [k] too, or else no name may have one")
-        return Signal(name, self.lead - (shift or 0))
+        if self.lead is not None and shift is None and not self._delays:
+            self.words.fail(f"{name!r} needs its sample, such as [k] or [k-1], or a `param` line")
+        if self.lead is None and shift is not None and not self.lags:
+            self.words.fail("the output needs a [k] too, or else no name may have one")
+        return Signal(name, (self.lead or 0) - (shift or 0))
 
 
-def _power(base: Node, exponent: Node) -> Node:
-    if isinstance(exponent, Number) and exponent.value in _POWERS:
-        return call(_POWERS[exponent.value], base)
-    if isinstance(exponent, Number) and exponent.value.is_integer():
-        exponent = Number(exponent.value, fixed=True)
+def _power(base: Node, exponent: Node, marked: bool) -> Node:
+    """A plain whole exponent is part of the structure, and is not fitted."""
+    if isinstance(exponent, Number) and not (exponent.name or marked):
+        if exponent.value in _POWERS:
+            return call(_POWERS[exponent.value], base)
+        exponent = Number(exponent.value, exponent.fixed or exponent.value.is_integer())
     return call("pow", base, exponent)
+
+
+def expression(text: str) -> Node:
+    """The tree of a bare expression, such as a primitive's definition."""
+    return Parser(statements(text)[0]).whole()

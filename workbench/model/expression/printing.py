@@ -2,11 +2,11 @@
 
 import keyword
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from workbench.model.expression.nodes import Call, Node, Number, Signal, negated, summands
+from workbench.model.expression.nodes import DELAY, Call, Node, Number, Signal, negated, summands
 from workbench.model.primitives import FILTERS, PRIMITIVES
 
 SUM, PRODUCT, UNARY, POWER, ATOM = range(5)
@@ -31,6 +31,7 @@ class Dialect:
     `operators` and `functions` hold templates with a `{}` for each argument. An operator's
     operands are bracketed as needed. Any other operation is written `name(arguments)`. The
     operator "times", if there is one, is the product whose second factor starts with a digit.
+    `special` may spell a number in another way than by the text of its value.
     """
 
     number: Callable[[float], str]
@@ -38,6 +39,7 @@ class Dialect:
     operators: Mapping[str, str]
     functions: Mapping[str, str]
     brackets: str = "({})"
+    special: Callable[[Number, str], str | None] = lambda *_: None
 
     def write(self, node: Node) -> str:
         """`node` in this language."""
@@ -50,6 +52,8 @@ class Dialect:
     def _bound(self, node: Node) -> tuple[str, int]:
         if isinstance(node, Number):
             text = self.number(node.value)
+            if special := self.special(node, text):
+                return special, ATOM
             return text, UNARY if text.startswith("-") or " " in text else ATOM
         if isinstance(node, Signal):
             return self.signal(node), ATOM
@@ -62,7 +66,7 @@ class Dialect:
             return template.format(*map(self.write, args)), POWER if name == "div" else ATOM
         binding, needs = _BINDING[name]
         if name == "mul" and isinstance(args[0], Number) and not _leads_with_number(args[1]):
-            needs = (PRODUCT, PRODUCT if not _is_negative(args[1]) else POWER)
+            needs = (PRODUCT, PRODUCT if not self._is_negative(args[1]) else POWER)
         elif name in ("mul", "div") and _is_weighted(args[0]):
             needs = (POWER, POWER)
         operands = list(map(self._operand, args, needs))
@@ -71,9 +75,15 @@ class Dialect:
         return self.operators[name].format(*operands), binding
 
     def _summand(self, term: Node) -> str:
-        if _is_negative(term):
+        if self._is_negative(term):
             return " - " + self._operand(negated(term), PRODUCT)
         return " + " + self._operand(term, PRODUCT)
+
+    def _is_negative(self, node: Node) -> bool:
+        match node:
+            case (Number() as weight) | Call("mul" | "div", (Number() as weight, _)):
+                return weight.value < 0 and not weight.name
+        return isinstance(node, Call) and node.name == "neg"
 
 
 def _leads_with_number(node: Node) -> bool:
@@ -82,13 +92,6 @@ def _leads_with_number(node: Node) -> bool:
 
 def _is_weighted(node: Node) -> bool:
     return isinstance(node, Call) and node.name == "mul" and isinstance(node.args[0], Number)
-
-
-def _is_negative(node: Node) -> bool:
-    match node:
-        case Number(value) | Call("mul" | "div", (Number(value), _)):
-            return value < 0
-    return isinstance(node, Call) and node.name == "neg"
 
 
 def quote(name: str) -> str:
@@ -110,40 +113,46 @@ def latex_name(name: str) -> str:
     return "".join(map(escape, re.findall(r"[^#$%&_{}\\^~<>]+|.", " ".join(name.split()))))
 
 
-def _sample(signal: Signal) -> str:
-    return f"[k-{signal.lag}]" if signal.lag else "[k]"
+def _sample(signal: Signal, dynamic: bool) -> str:
+    return f"[k-{signal.lag}]" if signal.lag else "[k]" * dynamic
 
 
-def _decimal(digits: int | None, value: float) -> str:
+def decimal(digits: int | None, value: float) -> str:
+    """`value` to so many significant `digits`, or exactly."""
     return repr(float(value)).removesuffix(".0") if digits is None else f"{value:.{digits}g}"
 
 
 def _latex_number(digits: int | None, value: float) -> str:
-    mantissa, _, exponent = _decimal(digits, value).partition("e")
+    mantissa, _, exponent = decimal(digits, value).partition("e")
     return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
 def plain(dynamic: bool, digits: int | None = None) -> Dialect:
     """The text that `parsing.parse` reads, at full precision unless `digits` is given."""
     return Dialect(
-        partial(_decimal, digits),
-        lambda signal: quote(signal.name) + _sample(signal) * dynamic,
+        partial(decimal, digits),
+        lambda signal: quote(signal.name) + _sample(signal, dynamic),
         {**OPERATORS, "pow": "{}**{}", "square": "{}**2", "cube": "{}**3"},
         {},
+        special=lambda number, _: number.name and quote(number.name),
     )
 
 
-def latex(dynamic: bool, digits: int | None = None) -> Dialect:
-    """LaTeX for math mode."""
+def latex(
+    dynamic: bool, digits: int | None = None, functions: Iterable[tuple[str, int]] = ()
+) -> Dialect:
+    """LaTeX for math mode, with the user's `functions`: (name, count of arguments)."""
     templates = {name: primitive.latex for name, primitive in PRIMITIVES.items()}
-    for name, each in FILTERS.items():
-        templates[name] = (
-            rf"\operatorname{{{{{name}}}}}\left({', '.join(['{}'] * each.arity)}\right)"
-        )
+    arities = {name: each.arity for name, each in FILTERS.items()} | {DELAY: 2}
+    for name, arity in (arities | dict(functions)).items():
+        operator = rf"\operatorname{{{name}}}" if name in arities else latex_name(name)
+        operator = operator.replace("{", "{{").replace("}", "}}")
+        templates[name] = rf"{operator}\left({', '.join(['{}'] * arity)}\right)"
     return Dialect(
         partial(_latex_number, digits),
-        lambda signal: latex_name(signal.name) + _sample(signal) * dynamic,
+        lambda signal: latex_name(signal.name) + _sample(signal, dynamic),
         {name: templates[name] for name in _BINDING if name != "div"} | {"times": r"{} \cdot {}"},
         templates,
         r"\left({}\right)",
+        lambda number, _: number.name and latex_name(number.name),
     )

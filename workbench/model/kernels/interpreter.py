@@ -1,31 +1,15 @@
-"""Runs a machine over records, one block of samples at a time.
-
-Filters start at rest. What a warm-up shows of their true state is kept as one `offset` on the
-output: the mean of the one-step errors so far, each decayed like the slowest filter.
-"""
+"""Runs a machine over records, one block of samples at a time."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from workbench.arrays import Floats
+from workbench.arrays import Floats, Ints
 from workbench.compiling import inline, kernel, routine, switch, view
-from workbench.model.kernels.machine import (
-    BEFORE,
-    BLOCK,
-    FIRST_FILTER,
-    GAIN,
-    OFFSET,
-    PREDICTION,
-    Machine,
-    build,
-    copy,
-    fill,
-    load,
-)
-from workbench.model.kernels.program import INPUT, Program, Records
-from workbench.model.primitives import PRIMITIVES
+from workbench.model.kernels.machine import BEFORE, BLOCK, PREDICTIONS, SLOT, Machine, build, load
+from workbench.model.kernels.program import FIRST_FILTER, INPUT, STARTED, Program, Records
+from workbench.model.kernels.wiring import VALUES, apply_to_sample, copy, fill, wire
 
 unsigned: Any = np.uint64  # spares an index the test for counting from the end
 
@@ -38,34 +22,17 @@ def _over_column(value: Callable[[float, float], float]) -> Callable[..., None]:
     return inline(apply)
 
 
-_VALUES = [inline(primitive.value) for primitive in PRIMITIVES.values()]
-_apply_to_sample = switch(_VALUES)
-_apply_to_column = switch([_over_column(value) for value in _VALUES])
-
-
-@inline
-def flushed(value: float) -> float:
-    """`value`, or zero once it has decayed to where arithmetic turns slow."""
-    return 0.0 if abs(value) < 1e-200 else value
-
-
-@routine
-def smooth(result: Floats, source: Floats, poles: Floats, state: Floats, restart: bool) -> None:
-    """Pass `source` through a filter that goes on from `state`, or starts at rest."""
-    a1, a2 = poles[0], poles[1]
-    gain = 1.0 - a1 - a2
-    z1, z2 = (source[0], source[0]) if restart else (state[0], state[1])
-    for k in range(len(result)):
-        z1, z2 = a1 * z1 + (gain * source[k] + a2 * z2), z1
-        result[k] = z1
-    state[0], state[1] = flushed(z1), flushed(z2)
+_apply_to_column = switch([_over_column(value) for value in VALUES])
 
 
 @routine
 def run_columns(
     machine: Machine, phase: int, signals: Floats, start: int, first: int, count: int
 ) -> None:
-    """Compute the nodes of `phase` on `count` samples from `first`, in a segment from `start`."""
+    """Compute the nodes of `phase` on `count` samples from `first`, in a segment from `start`.
+
+    At the start, a filter's history holds its departure from rest.
+    """
     nodes, memory = machine.nodes, machine.memory
     for node in nodes:
         if node.phase != phase:
@@ -76,103 +43,139 @@ def run_columns(
             early = min(max(start + node.lag - first, 0), count)
             fill(result[:early], signal[start])
             copy(result[early:], signal[first + early - node.lag :])
+        elif node.op == STARTED:
+            fill(result, 1.0)
+            result[0] = first != start
         elif node.op >= 0:
             a = view(memory, nodes[node.left].at, count)
             if node.op < FIRST_FILTER:
                 _apply_to_column(node.op, (result, a, view(memory, nodes[node.right].at, count)))
-            else:
-                memory[node.at - 1] = a[0] if first == start else node.state[0]
-                memory[node.at - 2] = a[0] if first == start else node.state[1]
-                smooth(result, a, node.poles, node.state, first == start)
-
-
-@inline
-def run_sample(machine: Machine, k: int) -> None:
-    """Compute the nodes that read the model's own output, at sample `k` of the block."""
-    steps, memory = machine.steps, machine.memory
-    for i in range(len(steps)):
-        a, b = memory[unsigned(steps[i, 2] + k)], memory[unsigned(steps[i, 3] + k)]
-        memory[unsigned(steps[i, 1] + k)] = _apply_to_sample(steps[i, 0], (a, b))
-
-
-@routine
-def open_block(machine: Machine, records: Records, segment: int, first: int, count: int) -> None:
-    """Set the output's history for a block, and compute all that reads inputs only."""
-    memory, start = machine.memory, records.segments[segment, 0]
-    history = view(memory, machine.output - machine.history, machine.history)
-    if first == start:
-        fill(history, records.initial[segment])
-    else:
-        copy(history, memory[machine.output - machine.history + BLOCK :])
-    run_columns(machine, BEFORE, records.signals, start, first, count)
-
-
-@routine
-def run_block(
-    machine: Machine,
-    records: Records,
-    segment: int,
-    first: int,
-    decay: float,
-    observer: tuple[float, float],
-) -> tuple[float, float]:
-    """Fill PREDICTION for the block from sample `first`.
-
-    `observer` is the offset and the count of outputs fed back so far; their new values are
-    returned. OFFSET and GAIN record the offset, and the share of each error that it took up.
-    """
-    memory, products, output = machine.memory, machine.products, machine.output
-    count = min(BLOCK, records.segments[segment, 2] - first)
-    open_block(machine, records, segment, first, count)
-    prediction = view(memory, PREDICTION, count)
-    fill(prediction, 0.0)
-    for root in machine.roots[: machine.terms]:
-        if machine.nodes[root].phase == BEFORE:
-            term = view(memory, machine.nodes[root].at, count)
+                continue
+            for at in range(node.at - 2, node.at):
+                memory[at] += a[0] if first == start else 0.0
+                if abs(memory[at]) < 1e-200:  # where arithmetic would soon turn slow
+                    memory[at] = 0.0
+            a1, a2, z1, z2 = node.poles[0], node.poles[1], memory[node.at - 1], memory[node.at - 2]
+            gain = 1.0 - a1 - a2
             for k in range(count):
-                prediction[k] += term[k]
-
-    offset, seen = observer
-    warm = records.segments[segment, 1] - first
-    offsets, gains = view(memory, OFFSET, count), view(memory, GAIN, count)
-    measured = view(records.measured, first, count)
-    fill(gains, 0.0)
-    if warm <= 0 and offset == 0.0 and len(products) == 0:
-        fill(offsets, 0.0)
-        copy(view(memory, output, count), prediction)
-        return observer
-    for k in range(count):
-        run_sample(machine, k)
-        offsets[k] = offset
-        value = prediction[k] + offset
-        for i in range(len(products)):
-            value += memory[unsigned(products[i, 0] + k)] * memory[unsigned(products[i, 1] + k)]
-        prediction[k] = value
-        if k < warm and not np.isnan(measured[k]):
-            seen += 1.0
-            gains[k] = 1.0 / seen
-            offset += gains[k] * (measured[k] - value) if decay > 0.0 else 0.0
-            value = measured[k]
-        memory[unsigned(output + k)] = value
-        offset *= decay
-    return flushed(offset), seen
+                z1, z2 = a1 * z1 + (gain * a[k] + a2 * z2), z1
+                result[k] = z1
 
 
 @inline
-def offset_decay(values: Floats, slowest: int) -> float:
-    """The factor by which the offset shrinks in a sample: zero for a model with no filter."""
-    return float(np.exp(-1.0 / values[slowest])) if slowest >= 0 else 0.0
+def run_steps(machine: Machine, first: int, last: int, k: int) -> None:
+    """Compute some of the nodes that read a line, at sample `k` of the block."""
+    steps, memory = machine.steps, machine.memory
+    for i in range(unsigned(first), unsigned(last)):
+        a, b = memory[unsigned(steps[i, 2] + k)], memory[unsigned(steps[i, 3] + k)]
+        memory[unsigned(steps[i, 1] + k)] = apply_to_sample(steps[i, 0], (a, b))
+
+
+@routine
+def restart(machine: Machine, start: Floats, pasts: Floats, segment: int) -> None:
+    """Set the past of each line to its `start`, and add that of `pasts`: [segment, signal, lag]."""
+    for s in range(len(machine.signals)):
+        at, history = machine.signals[s, 0], machine.signals[s, 1]
+        for lag in range(history):
+            value = start[s] if s < len(start) else 0.0
+            if len(pasts) and s < pasts.shape[1]:
+                value += pasts[segment, s, min(lag, pasts.shape[2] - 1)]
+            machine.memory[at - 1 - lag] = value
+
+
+@routine
+def open_block(machine: Machine, signals: Floats, start: int, first: int, count: int) -> None:
+    """Compute all that reads inputs only, and begin each line with the sum of such terms."""
+    memory = machine.memory
+    run_columns(machine, BEFORE, signals, start, first, count)
+    for line in range(len(machine.lines)):
+        fill(view(memory, machine.signals[line, 0], count), 0.0)
+    for root in machine.summed:
+        node = machine.nodes[root]
+        if node.phase == BEFORE:
+            line = view(memory, machine.signals[node.owner, 0], count)
+            term = view(memory, node.at, count)
+            for k in range(count):
+                line[k] += term[k]
+
+
+@routine
+def close_block(machine: Machine) -> None:
+    """Make a whole block the past of the next one."""
+    for signal in machine.signals:
+        at, history = signal[0], signal[1]
+        copy(view(machine.memory, at - history, history), machine.memory[at - history + BLOCK :])
+
+
+@routine
+def run_block(machine: Machine, records: Records, segment: int, first: int) -> int:
+    """Fill the lines and the PREDICTIONS from sample `first`, and return the count of samples.
+
+    In a dense warm-up, each exact line then takes its measured value.
+    """
+    memory, products, loops, span = (
+        machine.memory,
+        machine.products,
+        machine.loops,
+        records.segments,
+    )
+    count, outputs = min(BLOCK, span[segment, 2] - first), len(records.measured)
+    open_block(machine, records.signals, span[segment, 0], first, count)
+    fed = max(min(span[segment, 1] - first, count), 0) if records.dense and len(loops) else 0
+    shown = machine.signals[len(machine.lines) - outputs :]
+    for k in range(count if len(loops) else 0):
+        step = product = 0
+        for line in range(len(loops)):
+            run_steps(machine, step, loops[line, 1], k)
+            value = memory[unsigned(loops[line, 0] + k)]
+            for i in range(unsigned(product), unsigned(loops[line, 2])):
+                value += memory[unsigned(products[i, 0] + k)] * memory[unsigned(products[i, 1] + k)]
+            memory[unsigned(loops[line, 0] + k)] = value
+            step, product = loops[line, 1], loops[line, 2]
+        if k < fed:
+            for j in range(outputs):
+                memory[PREDICTIONS + SLOT * j + k] = memory[shown[j, 0] + k]
+            for line in range(len(machine.lines)):
+                if machine.lines[line].exact:
+                    measured = records.measured[machine.lines[line].anchor, first + k]
+                    memory[machine.signals[line, 0] + k] = measured
+    for j in range(outputs):
+        copy(view(memory, PREDICTIONS + SLOT * j + fed, count - fed), memory[shown[j, 0] + fed :])
+    return count
 
 
 @kernel
-def run(program: Program, records: Records) -> Floats:
-    """The model's value at every sample, before any measurement of that sample is fed back."""
-    machine = build(program)
-    decay = offset_decay(program.values, load(machine, program.values))
-    result = np.empty(len(records.measured))
+def run(
+    program: Program,
+    records: Records,
+    starts: Floats,
+    pasts: Floats,
+    resumed: bool,
+    lines: Ints,
+    result: Floats,
+) -> None:
+    """Set the rows of `result` to the outputs, before any is measured, and then to other `lines`.
+
+    Each segment begins from its row of `starts` with the filters at rest, plus its `pasts` if
+    there are any. If `resumed`, it goes on from its `pasts` alone at the end of its warm-up.
+    """
+    outputs = len(records.measured)
+    machine = build(program, wire(program), outputs)
+    load(machine, program.values)
     for segment in range(len(records.segments)):
-        observer, stop = (0.0, 0.0), records.segments[segment, 2]
-        for first in range(records.segments[segment, 0], stop, BLOCK):
-            observer = run_block(machine, records, segment, first, decay, observer)
-            copy(result[first : min(first + BLOCK, stop)], machine.memory[PREDICTION:])
-    return result
+        span = records.segments[segment]
+        begin = span[1] if resumed else span[0]
+        restart(machine, starts[segment][: 0 if resumed else starts.shape[1]], pasts, segment)
+        if resumed and begin == span[0]:  # with no warm-up, the filters are still at rest
+            for s in range(len(program.lines), len(machine.signals)):
+                fill(view(machine.memory, machine.signals[s, 0] - 2, 2), 0.0)
+        for first in range(begin, span[2], BLOCK):
+            count = run_block(machine, records, segment, first)
+            for j in range(len(result)):
+                at = (
+                    PREDICTIONS + SLOT * j
+                    if j < outputs
+                    else machine.signals[lines[j - outputs], 0]
+                )
+                copy(result[j][first : first + count], machine.memory[at:])
+            close_block(machine)

@@ -1,19 +1,45 @@
-"""Levenberg-Marquardt fitting, and the screening of probes, on the exact normal equations."""
+"""Levenberg-Marquardt fitting, and the screening of probes, on the exact normal equations.
+
+Each segment's initial state is fitted too, in units of its prior: ξ. For N errors e, the loss is
+eᵀe (1 + ξᵀξ/N), which is lowest where the posterior is highest if the noise's size is unknown.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import kernel, routine, summing_routine
-from workbench.model.kernels.machine import FIRST_FILTER, MUL, Machine, build, copy
-from workbench.model.kernels.program import OPCODES, Program, Records
-from workbench.model.kernels.sensitivities import prepare, sweep
+from workbench.compiling import kernel, routine, summing_routine, view
+from workbench.model.kernels.lanes import LANES
+from workbench.model.kernels.machine import MUL, build
+from workbench.model.kernels.normal_equations import Sums, sweep, whitener
+from workbench.model.kernels.program import FIRST_FILTER, OPCODES, Program, Records
+from workbench.model.kernels.sensitivities import prepare
+from workbench.model.kernels.wiring import copy, fill, wire
+
+NO_BOUNDS, NO_SITES, NOTHING = np.empty((0, 2)), np.empty((0, 2), np.int64), np.empty((0, 0, 0))
 
 _DIV = OPCODES["div"]
 _SHORTEST_TIME, _PERIODS = 0.05, (2.05, 1e6)
 
 
+class Effort(NamedTuple):
+    """When a fit stops.
+
+    That is after `iterations`, when a step promises less than the share `tolerance` of the loss,
+    or when the loss is not on course to fall below `useful`. No filter's time constant grows past
+    `slowest` or the longest segment. With `gram`, the normal equations are wanted at the end.
+    """
+
+    iterations: int
+    tolerance: float
+    useful: float
+    slowest: float
+    gram: bool
+
+
 @summing_routine
-def _eliminate(gram: Floats, count: int, damping: float, biased: bool, factor: Floats) -> None:
+def eliminate(gram: Floats, count: int, damping: float, biased: bool, factor: Floats) -> None:
     """Cholesky-factor the first `count` columns of `gram`, damped, into `factor`.
 
     A later row then holds its column's coordinates in the span of the first ones. If the first
@@ -35,97 +61,213 @@ def _eliminate(gram: Floats, count: int, damping: float, biased: bool, factor: F
 
 
 @routine
-def _solve(factor: Floats, step: Floats) -> float:
-    """Set `step` from a factor whose last row is the errors'; returns the drop that it promises."""
-    count, errors, drop = len(step), factor[len(factor) - 1], 0.0
-    for i in range(count - 1, -1, -1):
-        rest = errors[i]
-        for j in range(i + 1, count):
+def _solve(factor: Floats, right: Floats, step: Floats) -> float:
+    """Set `step` from a factor and the errors' coordinates; returns the drop that it promises."""
+    drop = 0.0
+    for i in range(len(step) - 1, -1, -1):
+        rest = right[i]
+        for j in range(i + 1, len(step)):
             rest -= factor[j, i] * step[j]
         step[i] = rest / factor[i, i]
-        drop += errors[i] ** 2
+        drop += right[i] ** 2
+    return drop
+
+
+@summing_routine
+def _concentrate(
+    sums: Sums,
+    shifts: Floats,
+    weight: float,
+    damping: float,
+    work: Floats,
+    factors: Floats,
+    reduced: Floats,
+) -> float:
+    """Set `reduced` to the normal equations that remain once each segment's start is eliminated.
+
+    `weight` is that of ξᵀξ. Returns the drop in the loss that the starts promise alone.
+    """
+    width, states, drop = len(reduced), shifts.shape[1], 0.0
+    for i in range(width):
+        copy(reduced[i][: i + 1], sums.gram[i])
+    for segment in range(len(shifts) if states else 0):
+        local, factor = sums.local[segment], factors[segment]
+        for i in range(states):
+            copy(work[i], local[i][width:])
+            work[i, i] += weight
+            for j in range(width):
+                work[states + j, i] = local[i, j]
+            work[states + width - 1, i] -= weight * shifts[segment, i]
+            reduced[width - 1, width - 1] += weight * shifts[segment, i] ** 2
+        eliminate(work, states, damping, False, factor)
+        for i in range(width):
+            for j in range(i + 1):
+                shared = 0.0
+                for k in range(states):
+                    shared += factor[states + i, k] * factor[states + j, k]
+                reduced[i, j] -= shared
+                drop += shared if j == width - 1 else 0.0
     return drop
 
 
 @routine
+def _move_starts(
+    factors: Floats, step: Floats, shifts: Floats, seeds: Floats, moved: Floats, pasts: Floats
+) -> float:
+    """Set the starts that go with the numbers' `step`, and their `pasts`. Returns ξᵀξ."""
+    states, size = shifts.shape[1], 0.0
+    for segment in range(len(shifts) if states else 0):
+        factor, shift, past = (
+            factors[segment],
+            moved[segment],
+            view(pasts[segment, 0], 0, seeds[0].size),
+        )
+        right = factor[states + len(step)]
+        for j in range(len(step)):
+            for i in range(states):
+                right[i] -= factor[states + j, i] * step[j]
+        _solve(factor, right, shift)
+        fill(past, 0.0)
+        for i in range(states):
+            shift[i] += shifts[segment, i]
+            size += shift[i] ** 2
+            seed = view(seeds[i, 0], 0, len(past))
+            for k in range(len(past)):
+                past[k] += shift[i] * seed[k]
+    return size
+
+
+@routine
 def _move(
-    machine: Machine, values: Floats, free: Ints, step: Floats, slowest: float, moved: Floats
+    nodes: Any,
+    values: Floats,
+    free: Ints,
+    bounds: Floats,
+    step: Floats,
+    slowest: float,
+    moved: Floats,
 ) -> None:
     """Set `moved` to `values` plus `step`. A filter's constants move by a bounded factor."""
     copy(moved, values)
     for j in range(len(free)):
         moved[free[j]] += step[j]
-    for node in machine.nodes:
+    for node in nodes:
         if node.op >= FIRST_FILTER:
             for i in range(node.right, node.last + 1):
-                if moved[i] != values[i]:
-                    factor = np.exp(min(max(moved[i] - values[i], -1.0), 1.0))
+                at = nodes[i].column
+                if moved[at] != values[at]:
+                    factor = np.exp(min(max(moved[at] / values[at] - 1.0, -1.0), 1.0))
                     low, high = (_SHORTEST_TIME, slowest) if i == node.right else _PERIODS
-                    moved[i] = max(min(values[i] * factor, max(high, values[i])), low)
+                    moved[at] = max(min(values[at] * factor, max(high, values[at])), low)
+    for j in range(len(bounds)):
+        moved[free[j]] = min(max(moved[free[j]], bounds[j, 0]), bounds[j, 1])
 
 
 @routine
-def _is_biased(machine: Machine, free: Ints) -> bool:
-    return len(free) > 0 and free[0] == 0 and machine.roots[0] == 0
+def _hold_at_bounds(reduced: Floats, values: Floats, free: Ints, bounds: Floats) -> None:
+    """Take out each number that stands at a bound, and would pass it."""
+    for j in range(len(bounds)):
+        pull = reduced[len(reduced) - 1, j]
+        if values[free[j]] == (bounds[j, 1] if pull > 0 else bounds[j, 0]):
+            for i in range(len(reduced)):
+                reduced[i, j] = reduced[j, i] = 0.0
 
 
 @kernel
 def fit(
     program: Program,
     free: Ints,
+    bounds: Floats,
+    sites: Ints,
     records: Records,
-    whitening: float,
-    iterations: int,
-    tolerance: float,
-    useful: float,
-    slowest: float,
-) -> tuple[Floats, float, float, float]:
-    """Tune the numbers at nodes `free` to the errors, filtered by 1 - whitening·q⁻¹.
+    starts: Floats,
+    seeds: Floats,
+    noise: Floats,
+    effort: Effort,
+    columns: Floats,
+) -> tuple[Floats, float, Floats, Floats, Floats]:
+    """Tune the numbers at nodes `free`, within any `bounds`, and the starts along their `seeds`.
 
-    Stops when a step promises less than the share `tolerance` of the loss, or when the loss is
-    not on course to fall below `useful`. No time constant grows past `slowest` or the longest
-    segment. Returns the values, then the three sums of `sweep`.
+    The other arguments are as in `sweep` and `prepare`. Returns the values, the loss, the `totals`
+    of `Sums`, the `pasts` that `interpreter.run` takes, and the lower triangle of [J e]ᵀ[J e].
     """
-    machine, count = build(program), len(free)
-    tape = prepare(machine, free, np.empty((0, 2), np.int64))
-    values, moved = np.empty(len(program.values)), np.empty(len(program.values))
-    gram, trial = np.zeros((count + 1, count + 1)), np.zeros((count + 1, count + 1))
-    factor, step = np.zeros((count + 1, count + 1)), np.empty(count)
-    longest, biased = 0.0, _is_biased(machine, free)
+    wiring, count, states = wire(program), len(free) + len(sites), len(seeds)
+    machine, segments = build(program, wiring, len(noise)), len(records.segments)
+    groups, width = (count + states) // LANES + 1, count + 1 + states
+    tape, filters = prepare(machine, wiring, free, sites, groups), whitener(noise, groups)
+    square, local = (LANES * groups, LANES * groups), (segments, states, width)
+    sums = Sums(np.zeros(square), np.zeros(local), np.zeros(4))
+    trial = Sums(np.zeros(square), np.zeros(local), np.zeros(4))
+    values, moved, step = (
+        np.zeros(len(program.values)),
+        np.zeros(len(program.values)),
+        np.zeros(count),
+    )
+    shifts, shifted = np.zeros((segments, states)), np.zeros((segments, states))
+    room = (segments if states else 0, seeds.shape[1], seeds.shape[2])
+    pasts, tried = np.zeros(room), np.zeros(room)
+    reduced, factor = np.zeros((count + 1, count + 1)), np.zeros((count + 1, count + 1))
+    work, factors = np.zeros((width, states)), np.zeros((segments, width, states))
+    longest, biased = 0.0, len(free) > 0 and free[0] == 0 and wiring.roots[0] == 0
     for span in records.segments:
         longest = max(longest, span[2] - span[0])
 
     copy(moved, program.values)
     copy(values, moved)
-    best, damping, wanted = (np.inf, np.inf, 0.0), 1e-5, True
-    for left in range(iterations, -1, -1):
-        sums = sweep(machine, tape, moved, records, whitening, best[0], wanted and left > 0, trial)
-        if sums[0] < best[0]:
-            best, values, moved, gram, trial = sums, moved, values, trial, gram
+    best, weight, size, damping, wanted = np.inf, 0.0, 0.0, 1e-5, True
+    for left in range(effort.iterations, -1, -1):
+        derivatives = effort.gram or (wanted and left > 0)
+        start = starts, tried, seeds
+        plain = sweep(
+            machine, tape, filters, records, start, moved, count, best, derivatives, trial, columns
+        )
+        charge = 1.0 + size / max(trial.totals[0], 1.0)
+        if plain * charge < best:
+            best, weight = plain * charge, plain / (max(trial.totals[0], 1.0) + size)
+            trial.totals[1] *= charge
+            trial.totals[2] *= charge
+            values, moved, sums, trial = moved, values, trial, sums
+            shifts, shifted, pasts, tried = shifted, shifts, tried, pasts
             damping *= 0.1
             if not wanted:
                 break
-        elif best[0] == np.inf:
+        elif best == np.inf:
             break
         else:
             damping = max(30.0 * damping, 1e-4)
         if left == 0:
             break
-        _eliminate(gram, count, damping, biased, factor)
-        drop = _solve(factor, step)
-        if not drop > tolerance * best[0] or best[0] - 2.0 * drop > useful:
+        sure = _concentrate(sums, shifts, weight, damping, work, factors, reduced)
+        _hold_at_bounds(reduced, values, free, bounds)
+        eliminate(reduced, count, damping, biased, factor)
+        drop = _solve(factor, factor[count], step)
+        if not sure + drop > effort.tolerance * best or best - sure - 2.0 * drop > effort.useful:
             break
-        wanted = drop > 10.0 * tolerance * best[0]
-        _move(machine, values, free, step, min(slowest, longest), moved)
-    return values, best[0], best[1], best[2]
+        wanted = sure + drop > 10.0 * effort.tolerance * best
+        _move(machine.nodes, values, free, bounds, step, min(effort.slowest, longest), moved)
+        size = _move_starts(factors, step, shifts, seeds, shifted, tried)
+    if effort.gram:
+        _concentrate(sums, shifts, weight, 0.0, work, factors, reduced)
+    return values, best, sums.totals, pasts, reduced
+
+
+def effects(
+    program: Program, free: Ints, records: Records, starts: Floats, noise: Floats
+) -> Floats:
+    """For each number at `free`, the sum of the squares of the whitened outputs' derivatives by it."""
+    effort = Effort(0, 0.0, np.inf, np.inf, True)
+    _, loss, *_, gram = fit(
+        program, free, NO_BOUNDS, NO_SITES, records, starts, NOTHING, noise, effort, NOTHING
+    )
+    return gram.diagonal()[:-1] if loss < np.inf else np.full(len(free), np.inf)
 
 
 @kernel
 def weights(program: Program, free: Ints) -> Ints:
-    """Those of `free` in which the model is linear: a whole term, or one that scales a term."""
-    machine, linear = build(program), np.zeros(len(program.code), np.bool_)
-    for root in machine.roots:
-        node = machine.nodes[root]
+    """Those of `free` in which a line is linear: a whole term, or one that scales a term."""
+    wiring, linear = wire(program), np.zeros(len(program.code), np.bool_)
+    for root in wiring.roots:
+        node = wiring.nodes[root]
         linear[node.left if node.op == MUL or node.op == _DIV else root] = True
     chosen, count = np.empty(len(free), np.int64), 0
     for place in free:
@@ -135,26 +277,11 @@ def weights(program: Program, free: Ints) -> Ints:
 
 
 @kernel
-def normal_equations(
-    program: Program, free: Ints, sites: Ints, records: Records, whitening: float
-) -> Floats:
-    """The lower triangle of [J e]ᵀ[J e], for the numbers at nodes `free` and then the probes.
-
-    The corner is not finite if the simulation is not.
-    """
-    machine, width = build(program), len(free) + len(sites)
-    gram = np.zeros((width + 1, width + 1))
-    tape, derivatives = prepare(machine, free, sites), width > 0
-    sweep(machine, tape, program.values, records, whitening, np.inf, derivatives, gram)
-    return gram
-
-
-@kernel
 def explained(gram: Floats, count: int) -> Floats:
     """For each column after the first `count`, the share of the loss that it would remove."""
     last = len(gram) - 1
     factor, shares = np.zeros((last + 1, count)), np.zeros(last - count)
-    _eliminate(gram, count, 1e-9, count > 0, factor)
+    eliminate(gram, count, 1e-9, count > 0, factor)
     for i in range(count, last):
         own, shared = gram[i, i], gram[last, i]
         for j in range(count):

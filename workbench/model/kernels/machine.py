@@ -2,8 +2,8 @@
 
 Every node owns a column of BLOCK samples in one flat array, so a model of any length runs in
 cache. Nodes that read inputs only are computed a column at a time, BEFORE the feedback loop. Only
-those that read the model's own output are interpreted sample by sample, DURING it. Whatever the
-output does not wait for comes AFTER.
+those that read a line are interpreted sample by sample, DURING it. Whatever no line waits for
+comes AFTER.
 """
 
 from typing import Any, NamedTuple
@@ -11,131 +11,101 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import inline, kernel, routine, switch, view
-from workbench.model.kernels.program import ARITY, CONSTANT, FEEDBACK, OPCODES, PARAMETER, Program
-from workbench.model.primitives import FILTERS, PRIMITIVES
+from workbench.compiling import kernel, routine, view
+from workbench.model.kernels.program import (
+    FEEDBACK,
+    FIRST_FILTER,
+    OPCODES,
+    PARAMETER,
+    TIED,
+    Program,
+)
+from workbench.model.kernels.wiring import Wiring, fill, set_poles
 
 BLOCK = 256
-MARGIN = 8  # samples before each column: a filter's history, and relief for the cache's sets
-SLOT = MARGIN + BLOCK
-ONES, PREDICTION, OFFSET, GAIN, _FIRST_FREE = (MARGIN + SLOT * n for n in range(5))
+SLOT = BLOCK + 8  # the rest is relief for the cache's sets
+ONES, PREDICTIONS = 0, SLOT
 BEFORE, DURING, AFTER = range(3)
-FIRST_FILTER = len(PRIMITIVES)
 ADD, MUL = OPCODES["add"], OPCODES["mul"]
-
-_poles = switch([inline(each.poles) for each in FILTERS.values()])
-_NODE = np.dtype(
-    [(name, np.int64) for name in ("op", "column", "lag", "left", "right", "last", "phase", "at")]
-    + [("poles", np.float64, 6), ("state", np.float64, 2)]
-)
 
 
 class Machine(NamedTuple):
     """A program ready to run.
 
-    A node's `left`, `right` and `last` are its first, second and final arguments, and `at` is the
-    address of its column in `memory`. `steps` has a row (operation, result, a, b) of addresses for
-    each node DURING the loop, and `products` a row (weight, value) for each term that waits for
-    them. `output` is the address of the fed-back output, with `history` samples before it.
+    A node's `at` is the address of its column in `memory`. `signals` has a row (address, history)
+    for each line and filter, whose column follows that many samples of its past. `steps` has a row
+    (operation, result, a, b) of addresses for each node DURING the loop, and `products` a row
+    (weight, value) for each term that waits for them. `loops` has a row (address, end of its steps,
+    end of its products) for each line that has any. `summed` are the roots of the lines.
     """
 
     nodes: Any
-    roots: Ints
+    summed: Ints
+    signals: Ints
     steps: Ints
     products: Ints
+    loops: Ints
     memory: Floats
-    output: int
-    history: int
-    terms: int
-
-
-@routine
-def fill(target: Floats, value: float) -> None:
-    """Set every sample of `target` to `value`."""
-    for k in range(len(target)):
-        target[k] = value
-
-
-@routine
-def copy(target: Floats, source: Floats) -> None:
-    """Set `target` to the first samples of `source`, which may overlap it from later on."""
-    for k in range(len(target)):
-        target[k] = source[k]
-
-
-@routine
-def _link(code: Ints, terms: int, nodes: Any, stack: Ints) -> int:
-    """Connect each node to its arguments; leave the roots on `stack` and return their count."""
-    depth = 0
-    for i in range(len(code)):
-        node = nodes[i]
-        node.op, node.column, node.lag = code[i, 0], code[i, 1], code[i, 2]
-        node.at = _FIRST_FREE + SLOT * i
-        node.phase = DURING if node.op == FEEDBACK else BEFORE
-        if node.op >= 0:
-            arity = ARITY[node.op]
-            depth -= arity
-            node.left, node.right, node.last = stack[depth], stack[depth + min(1, arity - 1)], i - 1
-            node.phase = max(nodes[node.left].phase, nodes[node.right].phase)
-        stack[depth] = i
-        depth += 1
-    for i in range(stack[terms - 1] + 1, len(code)):
-        nodes[i].phase = AFTER
-    return depth
+    lines: Any
 
 
 @kernel
-def build(program: Program) -> Machine:
-    """The machine for `program`; `load` gives it its numbers."""
-    count = len(program.code)
-    nodes: Any = np.zeros(count, _NODE)
-    roots = np.empty(count, np.int64)
-    roots = roots[: _link(program.code, program.terms, nodes, roots)]
-    history = 1
+def build(program: Program, wiring: Wiring, outputs: int) -> Machine:
+    """The machine for `program`, with a column of PREDICTIONS for each output."""
+    nodes, lines = wiring.nodes, len(program.lines)
+    signals = np.zeros((len(wiring.depths), 2), np.int64)
     for node in nodes:
-        if node.op == FEEDBACK:
-            history = max(history, node.lag)
-    output = _FIRST_FREE + SLOT * count + history
-    for node in nodes:
-        if node.op == FEEDBACK:
-            node.at = output - node.lag
+        if node.op == FEEDBACK or node.op >= FIRST_FILTER:
+            history = node.lag if node.op == FEEDBACK else 2
+            signals[node.signal, 1] = max(signals[node.signal, 1], history)
+    end = PREDICTIONS + SLOT * outputs
+    for signal in signals:
+        signal[0] = end + signal[1]
+        end = signal[0] + SLOT
+    for i in range(len(nodes)):
+        node = nodes[i]
+        if node.op == FEEDBACK or node.op >= FIRST_FILTER:
+            node.at = signals[node.signal, 0] - node.lag
+        else:
+            node.at, end = end, end + SLOT
+        node.phase = DURING if node.op == FEEDBACK else BEFORE
+        if node.op >= 0:
+            node.phase = max(nodes[node.left].phase, nodes[node.right].phase)
+        if i >= wiring.used:
+            node.phase = AFTER
 
-    products, waiting = np.empty((program.terms, 2), np.int64), 0
-    for root in roots[: program.terms]:
+    summed = wiring.roots[: lines + program.terms - 1]
+    steps, products = np.empty((len(nodes), 4), np.int64), np.empty((len(summed), 2), np.int64)
+    loops, stepped, waiting, looped = np.zeros((lines, 3), np.int64), 0, 0, 0
+    for root in summed:
         node = nodes[root]
-        if node.phase == DURING:
-            fused = node.op == MUL  # weight * gene is multiplied as it is summed
-            products[waiting, 0] = nodes[node.left].at if fused else ONES
-            products[waiting, 1] = nodes[node.right].at if fused else node.at
-            node.phase = AFTER if fused else DURING
-            waiting += 1
+        if node.phase != DURING:
+            continue
+        fused = node.op == MUL  # weight * gene is multiplied as it is summed
+        products[waiting, 0] = nodes[node.left].at if fused else ONES
+        products[waiting, 1] = nodes[node.right].at if fused else node.at
+        node.phase = AFTER if fused else DURING
+        waiting += 1
+        for each in nodes[node.first : root + 1]:
+            if each.op >= 0 and each.phase == DURING:
+                steps[stepped, 0], steps[stepped, 1] = each.op, each.at
+                steps[stepped, 2], steps[stepped, 3] = nodes[each.left].at, nodes[each.right].at
+                stepped += 1
+        looped += looped == 0 or loops[looped - 1, 0] != signals[node.owner, 0]
+        loop = loops[looped - 1]
+        loop[0], loop[1], loop[2] = signals[node.owner, 0], stepped, waiting
 
-    steps, looped = np.empty((count, 4), np.int64), 0
-    for node in nodes:
-        if node.op >= 0 and node.phase == DURING:
-            steps[looped, 0], steps[looped, 1] = node.op, node.at
-            steps[looped, 2], steps[looped, 3] = nodes[node.left].at, nodes[node.right].at
-            looped += 1
-
-    memory = np.empty(output + BLOCK)
+    memory = np.empty(end)
     fill(view(memory, ONES, BLOCK), 1.0)
     return Machine(
-        nodes, roots, steps[:looped], products[:waiting], memory, output, history, program.terms
+        nodes, summed, signals, steps[:stepped], products, loops[:looped], memory, program.lines
     )
 
 
 @routine
-def load(machine: Machine, values: Floats) -> int:
-    """Give the machine its numbers. Returns the node of its slowest time constant, or -1."""
-    slowest = -1
-    for i in range(len(machine.nodes)):
-        node = machine.nodes[i]
-        if node.op == PARAMETER or node.op == CONSTANT:
-            fill(view(machine.memory, node.at, BLOCK), values[i])
-        elif node.op >= FIRST_FILTER:
-            poles = _poles(node.op - FIRST_FILTER, (values[node.right], values[node.last]))
-            for j in range(6):
-                node.poles[j] = poles[j]
-            if node.phase == BEFORE and (slowest < 0 or values[node.right] > values[slowest]):
-                slowest = node.right
-    return slowest
+def load(machine: Machine, values: Floats) -> None:
+    """Give the machine its numbers."""
+    set_poles(machine.nodes, values)
+    for node in machine.nodes:
+        if TIED <= node.op <= PARAMETER:
+            fill(view(machine.memory, node.at, BLOCK), values[node.column])

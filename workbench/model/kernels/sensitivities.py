@@ -1,7 +1,7 @@
-"""Exact derivatives of a free run, gathered into the normal equations of least squares.
+"""Exact derivatives of a free run, by its numbers and by its initial state.
 
-Each parameter's derivative is carried up its tree over whole columns, through any filter on the
-way. The columns then pass through the time-varying filter that ∂f/∂ŷ[k-i] defines.
+Within each tree, the derivative by every node is carried down over whole columns. That leaves a
+linear, time-varying recursion between the signals, which takes eight derivatives at a time.
 
 A probe is a tree that is not in the model yet. Its column is the derivative by the weight w that
 it would have at its site: as `site + w*probe`, or as `site*(1 + w*probe)` if it scales the site.
@@ -13,36 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import inline, kernel, routine, summing_routine, switch, view
-from workbench.model.kernels.interpreter import (
-    flushed,
-    offset_decay,
-    run_block,
-    run_columns,
-    smooth,
-    unsigned,
-)
-from workbench.model.kernels.machine import (
-    ADD,
-    AFTER,
-    BLOCK,
-    FIRST_FILTER,
-    GAIN,
-    OFFSET,
-    ONES,
-    PREDICTION,
-    SLOT,
-    Machine,
-    copy,
-    fill,
-    load,
-)
-from workbench.model.kernels.program import FEEDBACK, PARAMETER, Records
-from workbench.model.primitives import PRIMITIVES
+from workbench.compiling import inline, kernel, routine, switch, view
+from workbench.model.kernels.interpreter import unsigned
+from workbench.model.kernels.lanes import LANES, add_scaled, flushed, read, splat, write
+from workbench.model.kernels.machine import ADD, BLOCK, ONES, SLOT, Machine
+from workbench.model.kernels.program import FEEDBACK, FIRST_FILTER, PARAMETER, TIED
+from workbench.model.kernels.wiring import FIRST_SLOPE, SLOPES, Wiring, fill
 
 WHOLE_MODEL = -1  # the site of a probe that would be a new term
-
-_LINK = np.dtype([(name, np.int64) for name in ("at", "gate", "live", "filter")])
 
 
 def _over_column(slope: Callable[[float, float, float], float]) -> Callable[..., None]:
@@ -53,276 +31,194 @@ def _over_column(slope: Callable[[float, float, float], float]) -> Callable[...,
     return inline(apply)
 
 
-_SLOPES = [_over_column(inline(slope)) for each in PRIMITIVES.values() for slope in each.slopes]
-_FIRST_SLOPE = np.cumsum([0] + [each.arity for each in PRIMITIVES.values()])
-_chain = switch(_SLOPES)
+_chain = switch([_over_column(slope) for slope in SLOPES])
 
 
 class Tape(NamedTuple):
     """Room for the derivatives of one machine.
 
-    For each node, `links` has the address in `adjoints` of the derivative by that node, which is
-    taken at its `gate`: the nearest filter above it, or else the output. `sources` has a row
-    (node, address, address) for each of the Jacobian's `columns`, which starts as the product of
-    the three. `slopes` holds ∂f/∂ŷ[k-lag] for each of `lags`.
+    For each node, `links` has the address in `adjoints` of its owner's derivative by that node (or
+    -1 if none is needed), and for a feedback also that of the slope that it adds to. `sources` has
+    a row (column, signal, adjoint, address, address, is a filter's constant) for each direct effect
+    on a signal, which is the product of the three. `edges` has a row (slope, tangent) for each
+    signal and lag that a line reads, and `ends` the last of them for each line.
+
+    `tangents` holds a block of one group of lanes for every signal, at its row of `places`, which
+    also has its depth and its place in a row of `carried`: each group's past, between blocks.
     """
 
-    links: Any
+    links: Ints
     adjoints: Floats
     sources: Ints
-    lags: Ints
-    slopes: Floats
-    columns: Floats
-    weighted: Floats
-    states: Floats
-
-
-@routine
-def _route(machine: Machine, links: Any, probing: bool) -> int:
-    """Decide which nodes need a derivative and where it goes; returns the count of filters."""
-    nodes, used, filters = machine.nodes, machine.roots[machine.terms - 1] + 1, 0
-    for i in range(used):
-        node, link = nodes[i], links[i]
-        link.live = probing or node.op == PARAMETER or node.op == FEEDBACK
-        if node.op >= 0:
-            link.live = links[node.left].live | links[node.right].live | links[node.last].live
-    for i in range(len(links)):
-        links[i].gate = -1
-    for i in range(used - 1, -1, -1):
-        node, link = nodes[i], links[i]
-        if node.op < 0:
-            continue
-        filtering = node.op >= FIRST_FILTER
-        for child in (node.left, node.right, node.last):
-            links[child].gate = i if filtering else link.gate
-            links[child].at = link.at if node.op == ADD else SLOT * (child + 1)
-        if filtering:
-            filters += 1
-            link.filter, links[node.left].at = filters, 0
-    return filters
+    edges: Ints
+    ends: Ints
+    places: Ints
+    tangents: Floats
+    carried: Floats
 
 
 @kernel
-def prepare(machine: Machine, free: Ints, sites: Ints) -> Tape:
-    """A tape for the parameters at nodes `free`, and for probes at `sites`: rows (node, scales)."""
-    nodes = machine.nodes
-    links = np.zeros(len(nodes) + 1, _LINK)  # the last stands for the whole model
-    filters = _route(machine, links, len(sites) > 0)
-    width = len(free) + len(sites)
-    sources = np.empty((width, 3), np.int64)
+def prepare(machine: Machine, wiring: Wiring, free: Ints, sites: Ints, groups: int) -> Tape:
+    """A tape for the numbers at nodes `free`, and for probes at `sites`: rows (node, scales)."""
+    nodes, used, lines = machine.nodes, wiring.used, len(machine.lines)
+    links, columns = np.zeros((used + 1, 2), np.int64), np.full(used, -1)  # the last is the model
     for j in range(len(free)):
-        sources[j, 0], sources[j, 1], sources[j, 2] = free[j], ONES, ONES
+        columns[free[j]] = j
+    for i in range(used):
+        node = nodes[i]
+        live = len(sites) > 0 or node.op == FEEDBACK or node.op >= FIRST_FILTER
+        if node.op == PARAMETER or node.op == TIED:
+            live |= columns[node.column] >= 0
+        elif node.op >= 0:
+            live |= links[node.left, 0] == 0 or links[node.right, 0] == 0
+        links[i, 0] = 0 if live else -1
+    end, constants = SLOT, np.zeros(used, np.int64)
+    for i in range(used - 1, -1, -1):
+        node = nodes[i]
+        for child in (node.left, node.right, node.last):
+            if (
+                node.op < 0
+                or links[child, 0] != 0
+                or (node.op >= FIRST_FILTER and child == node.left)
+            ):
+                continue
+            constants[child] = node.op >= FIRST_FILTER
+            links[child, 0] = links[i, 0] if node.op == ADD else end
+            end += SLOT * (node.op != ADD)
+
+    signals = lines + np.count_nonzero(wiring.depths[lines:])  # a probe's filters need none
+    places, room, kept = np.empty((signals, 3), np.int64), 0, 0
+    for s in range(signals):
+        depth = wiring.depths[s] if s < lines else 2
+        places[s, 0], places[s, 1], places[s, 2] = room + LANES * depth, depth, kept
+        room, kept = places[s, 0] + LANES * (BLOCK + 1), kept + LANES * depth
+
+    sources, count = np.zeros((used + len(sites), 6), np.int64), 0
+    edges, ends, joined = np.empty((used, 2), np.int64), np.zeros(lines, np.int64), 0
+    for i in range(used):
+        node = nodes[i]
+        if (node.op == PARAMETER or node.op == TIED) and columns[node.column] >= 0:
+            source, count = sources[count], count + 1
+            source[0], source[1], source[2] = columns[node.column], node.owner, links[i, 0]
+            source[3], source[4], source[5] = ONES, ONES, constants[i]
+        elif node.op == FEEDBACK:
+            edge = ends[node.owner - 1] if node.owner else 0
+            tangent = places[node.signal, 0] - LANES * node.lag
+            while edge < joined and edges[edge, 1] != tangent:
+                edge += 1
+            if edge == joined:
+                edges[edge, 0], edges[edge, 1], end, joined = end, tangent, end + SLOT, joined + 1
+            links[i, 1] = edges[edge, 0]
+        if node.owner < lines:
+            ends[node.owner] = joined
     for j in range(len(sites)):
-        source, site = sources[len(free) + j], sites[j, 0]
-        source[0], source[1] = site, nodes[machine.roots[machine.terms + j]].at
-        source[2] = nodes[site].at if sites[j, 1] else ONES
+        source, site = sources[count + j], sites[j, 0]
+        source[0], source[1] = len(free) + j, lines - 1 if site < 0 else nodes[site].owner
+        source[2], source[3] = links[site, 0], nodes[wiring.roots[len(machine.summed) + j]].at
+        source[4] = nodes[site].at if sites[j, 1] else ONES
 
-    lags, count = np.empty(len(nodes) + 1, np.int64), 1
-    lags[0] = 1
-    for i in range(len(nodes)):
-        if nodes[i].op == FEEDBACK and links[i].live:
-            lags[count] = nodes[i].lag
-            count += _position(lags, nodes[i].lag) == count
-
-    adjoints = np.empty(SLOT * (machine.roots[machine.terms - 1] + 2))
+    adjoints, sources = np.empty(end), sources[: count + len(sites)]
     fill(adjoints[:BLOCK], 1.0)
     return Tape(
         links,
         adjoints,
         sources,
-        lags[:count],
-        np.empty((count, SLOT)),
-        np.empty((width + 1, machine.history + SLOT)),
-        np.zeros((width + 6, SLOT)),
-        np.zeros((width + 1, 2 * filters + 2)),
+        edges[:joined],
+        ends,
+        places,
+        np.empty(room),
+        np.empty((groups, kept)),
     )
 
 
-@inline
-def _position(values: Ints, value: int) -> int:
-    place = 0
-    while values[place] != value:
-        place += 1
-    return place
-
-
 @routine
-def _differentiate(machine: Machine, tape: Tape, count: int) -> None:
-    """Carry the output's derivative down to every live node, and gather the feedback slopes."""
+def differentiate(machine: Machine, tape: Tape, values: Floats, count: int) -> None:
+    """Carry each signal's derivative down to its live nodes, and gather the slopes of the edges."""
     nodes, memory, links = machine.nodes, machine.memory, tape.links
-    for j in range(len(tape.lags)):
-        fill(tape.slopes[j], 0.0)
-    for i in range(machine.roots[machine.terms - 1], -1, -1):
-        node, above = nodes[i], view(tape.adjoints, links[i].at, count)
+    for edge in tape.edges:
+        fill(view(tape.adjoints, edge[0], count), 0.0)
+    for i in range(len(links) - 2, -1, -1):
+        node, above = nodes[i], view(tape.adjoints, links[i, 0], count)
         if node.op == FEEDBACK:
-            slope = tape.slopes[_position(tape.lags, node.lag)]
+            slope = view(tape.adjoints, links[i, 1], count)
             for k in range(count):
                 slope[k] += above[k]
-        if node.op < 0 or node.op == ADD or not links[i].live:
+        if node.op < 0 or node.op == ADD or links[i, 0] < 0:
             continue
         a = view(memory, nodes[node.left].at, count)
         filtering = node.op >= FIRST_FILTER
         first, second = (node.right, node.last) if filtering else (node.left, node.right)
         for side in range(1 if first == second else 2):
-            link = links[second if side else first]
-            result = view(tape.adjoints, link.at, count)
-            if link.live and filtering:
+            child = second if side else first
+            result = view(tape.adjoints, links[child, 0], count)
+            if links[child, 0] >= 0 and filtering:
                 # Moving a pole acts like this extra input to the filter.
-                poles, gain = node.poles, 1.0 - node.poles[0] - node.poles[1]
-                d1, d2 = poles[2 + 2 * side] / gain, poles[3 + 2 * side] / gain
+                poles = node.poles
+                scale = (1.0 - poles[0] - poles[1]) * values[nodes[child].column]
+                d1, d2 = poles[2 + 2 * side] / scale, poles[3 + 2 * side] / scale
                 z1, z2 = view(memory, node.at - 1, count), view(memory, node.at - 2, count)
                 for k in range(count):
                     result[k] = d1 * (z1[k] - a[k]) + d2 * (z2[k] - a[k])
-            elif link.live:
+            elif links[child, 0] >= 0:
                 b, value = view(memory, nodes[node.right].at, count), memory[node.at :]
-                _chain(_FIRST_SLOPE[node.op] + side, (result, above, a, b, value))
+                _chain(FIRST_SLOPE[node.op] + side, (result, above, a, b, value))
 
 
 @routine
-def _climb(machine: Machine, tape: Tape, j: int, result: Floats, restart: bool) -> None:
-    """Set `result` to the derivative of f by column j's parameter, with ŷ held."""
-    link = tape.links[tape.sources[j, 0]]
-    above = tape.adjoints[link.at :]
-    a, b = machine.memory[tape.sources[j, 1] :], machine.memory[tape.sources[j, 2] :]
-    for k in range(len(result)):
-        result[k] = above[k] * a[k] * b[k]
-    while link.gate >= 0:
-        poles, link = machine.nodes[link.gate].poles, tape.links[link.gate]
-        smooth(result, result, poles, tape.states[j][2 * link.filter :], restart)
-        above = tape.adjoints[link.at :]
-        for k in range(len(result)):
-            result[k] *= above[k]
+def _smooth(tape: Tape, node: Any, above: Floats, count: int, starting: bool) -> None:
+    """Pass a filter's tangents through it, and on to its owner."""
+    tangents, at, owner = tape.tangents, tape.places[node.signal, 0], tape.places[node.owner, 0]
+    a1, a2 = node.poles[0], node.poles[1]
+    gain, z1, z2 = 1.0 - a1 - a2, read(tangents, at - LANES), read(tangents, at - 2 * LANES)
+    if starting:  # its rest moves with its argument
+        z1, z2 = add_scaled(z1, 1.0, read(tangents, at)), add_scaled(z2, 1.0, read(tangents, at))
+    for k in range(count):
+        driven = add_scaled(add_scaled(splat(0.0), gain, read(tangents, at + LANES * k)), a2, z2)
+        z1, z2 = add_scaled(driven, a1, z1), z1
+        write(tangents, at + LANES * k, z1)
+        here = owner + LANES * k
+        write(tangents, here, add_scaled(read(tangents, here), above[k], z1))
 
 
 @routine
-def _feed_back(
-    machine: Machine, tape: Tape, j: int, count: int, decay: float, rate: float, warm: bool
+def propagate(
+    machine: Machine, tape: Tape, group: int, count: int, fed: int, starting: bool
 ) -> None:
-    """Add to column j what its parameter does through earlier outputs, and through the offset.
-
-    `rate` is the derivative of the offset's log decay by that parameter.
-    """
-    memory, row, lags, slopes = machine.memory, tape.columns[j], tape.lags, tape.slopes
-    history, offset = machine.history, tape.states[j, 0]
-    if len(machine.products) == 0 and not warm and offset == 0.0:
-        return
-    previous = row[history - 1]
-    for k in range(count):
-        offset += rate * memory[unsigned(OFFSET + k)]
-        value = row[unsigned(history + k)] + offset
-        for i in range(1, len(lags)):
-            value += slopes[i, k] * row[unsigned(history + k - lags[i])]
-        value += slopes[0, k] * previous
-        if warm and memory[unsigned(GAIN + k)] > 0.0:
-            offset -= memory[unsigned(GAIN + k)] * value
-            value = 0.0
-        row[unsigned(history + k)] = previous = value
-        offset *= decay
-    tape.states[j, 0] = flushed(offset)
-
-
-@summing_routine
-def _accumulate(gram: Floats, weighted: Floats, count: int, start: int) -> None:
-    """Add the products of the columns from `start` on to the lower triangle, four at a time."""
-    for i in range(start, len(gram)):
-        row = weighted[i]
-        for j in range(i if start else 0, i + 1, 4):
-            a, b, c, d = weighted[j], weighted[j + 1], weighted[j + 2], weighted[j + 3]
-            sum_a = sum_b = sum_c = sum_d = 0.0
+    """Set the `tangents` of a block, for one group of lanes. Its first `fed` samples are measured."""
+    tangents, places, carried = tape.tangents, tape.places, tape.carried[group]
+    adjoints, memory, edges = tape.adjoints, machine.memory, tape.edges
+    for place in places:
+        past = place[0] - LANES * place[1]
+        for k in range(place[1]):
+            write(tangents, past + LANES * k, read(carried, place[2] + LANES * k))
+        fill(view(tangents, place[0], LANES * count), 0.0)
+    for source in tape.sources:
+        if source[0] // LANES == group:
+            at, above = places[source[1], 0] + source[0] % LANES, adjoints[source[2] :]
+            a, b = memory[source[3] :], memory[source[4] :]
             for k in range(count):
-                sum_a += row[k] * a[k]
-                sum_b += row[k] * b[k]
-                sum_c += row[k] * c[k]
-                sum_d += row[k] * d[k]
-            sums = (sum_a, sum_b, sum_c, sum_d)
-            for step in range(min(4, i + 1 - j)):
-                gram[i, j + step] += sums[step]
+                tangents[unsigned(at + LANES * k)] += above[k] * a[k] * b[k]
+            if starting and source[5]:  # a pole does not move the filter's rest
+                tangents[at - LANES] -= above[0]
+                tangents[at - 2 * LANES] -= above[0]
+    for i in range(len(tape.links) - 1):
+        if machine.nodes[i].op >= FIRST_FILTER:
+            _smooth(tape, machine.nodes[i], adjoints[tape.links[i, 0] :], count, starting)
 
-
-@summing_routine
-def _weigh_errors(
-    records: Records,
-    free: int,
-    first: int,
-    prediction: Floats,
-    errors: Floats,
-    weights: Floats,
-    whitening: float,
-) -> tuple[float, float]:
-    """Set `errors[1:]`, and the weights of each row and of the one before it.
-
-    Returns the sum of the squared errors, and that of each error times the one before.
-    """
-    now, before, count = weights[-1], weights[-2], len(prediction)
-    measured, lone = records.measured[first:], np.sqrt(1.0 - whitening**2)
-    earlier = first > free and not np.isnan(records.measured[first - 1])
-    squares = lagged = 0.0
-    for k in range(count):
-        scored = first + k >= free and not np.isnan(measured[k])
-        errors[k + 1] = measured[k] - prediction[k] if scored else 0.0
-        now[k] = (1.0 if earlier else lone) if scored else 0.0
-        before[k] = whitening if scored and earlier else 0.0
-        earlier = scored
-    for k in range(count):
-        squares += errors[k + 1] * errors[k + 1]
-        lagged += errors[k + 1] * errors[k]
-    return squares, lagged
-
-
-@routine
-def sweep(
-    machine: Machine,
-    tape: Tape,
-    values: Floats,
-    records: Records,
-    whitening: float,
-    bound: float,
-    derivatives: bool,
-    gram: Floats,
-) -> tuple[float, float, float]:
-    """Simulate, and set the lower triangle of `gram` to [J e]ᵀ[J e], or only its corner eᵀe.
-
-    The errors e and their Jacobian J are filtered by 1 - whitening·q⁻¹. A filter's constants are
-    differentiated by their logarithms. Returns eᵀe, which is infinite if it passes `bound`, then
-    the unfiltered errors' sum of squares and their lag-one sum of products.
-    """
-    slowest = load(machine, values)
-    decay, history, width = offset_decay(values, slowest), machine.history, len(tape.sources)
-    begin, squares, lagged = 0 if derivatives else width, 0.0, 0.0
-    now, before = tape.weighted[-1], tape.weighted[-2]
-    for j in range(begin, width + 1):
-        fill(gram[j][begin:], 0.0)
-    for segment in range(len(records.segments)):
-        span, observer = records.segments[segment], (0.0, 0.0)
-        start, free, stop = span[0], span[1], span[2]
-        for first in range(start, stop, BLOCK):
-            count = min(BLOCK, stop - first)
-            observer = run_block(machine, records, segment, first, decay, observer)
-            if derivatives:
-                run_columns(machine, AFTER, records.signals, start, first, count)
-                _differentiate(machine, tape, count)
-            for j in range(begin, width + 1):
-                row = tape.columns[j]
-                if first == start:
-                    fill(row[:history], 0.0)
-                    tape.states[j, 0] = 0.0
-                else:
-                    copy(row[:history], row[BLOCK:])
-                if j < width:
-                    slow = tape.sources[j, 0] == slowest >= 0 and tape.sources[j, 1] == ONES
-                    rate = 1.0 / values[slowest] if slow else 0.0
-                    _climb(machine, tape, j, view(row, history, count), first == start)
-                    _feed_back(machine, tape, j, count, decay, rate, first < free)
-            prediction, errors = view(machine.memory, PREDICTION, count), tape.columns[width]
-            sums = _weigh_errors(
-                records, free, first, prediction, errors[history - 1 :], tape.weighted, whitening
-            )
-            squares, lagged = squares + sums[0], lagged + sums[1]
-            for j in range(begin, width + 1):
-                row, result = tape.columns[j][history - 1 :], tape.weighted[j]
-                for k in range(count):
-                    result[k] = now[k] * row[k + 1] - before[k] * row[k]
-            _accumulate(gram, tape.weighted, count, begin)
-            if not gram[width, width] < bound:
-                return np.inf, np.inf, 0.0
-    return gram[width, width], squares, lagged
+    for k in range(count if len(edges) else 0):
+        edge = 0
+        for line in range(len(tape.ends)):
+            here = places[line, 0] + LANES * k
+            total = read(tangents, here)
+            for i in range(unsigned(edge), unsigned(tape.ends[line])):
+                slope = adjoints[unsigned(edges[i, 0] + k)]
+                total = add_scaled(total, slope, read(tangents, edges[i, 1] + LANES * k))
+            write(tangents, here, total)
+            edge = tape.ends[line]
+        for line in range(len(tape.ends) if k < fed else 0):
+            if machine.lines[line].exact:
+                write(tangents, places[line, 0] + LANES * k, splat(0.0))
+    for place in places:
+        past = place[0] + LANES * (count - place[1])
+        for k in range(place[1]):
+            write(carried, place[2] + LANES * k, flushed(read(tangents, past + LANES * k)))

@@ -1,0 +1,111 @@
+"""Sets a system to run on aligned data: at its period, on its stamps, and finely enough."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.arrays import Floats
+from workbench.data import Aligned
+from workbench.model import simulation, steady
+from workbench.model.exercising import accurate_scheme, exercise
+from workbench.model.integration import SCHEMES, Scheme
+from workbench.model.kernels.program import Program, Records
+from workbench.model.lowering import lower
+from workbench.model.step import Step, Window
+from workbench.model.system import System
+
+_CHECKED_ROWS = 4_000
+_ON_ITS_OWN, _ON_DATA = 2e-6, 1e-4  # integration errors, as shares of the outputs' ranges
+
+
+class Lowered(NamedTuple):
+    """A step with its program, for signals in the order of its inputs."""
+
+    step: Step
+    program: Program
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """The row of each input in the signals."""
+        return {name: row for row, name in enumerate(self.step.inputs)}
+
+
+class Lowerings:
+    """The steps of one system, each made when it is first wanted."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self.lowered = lru_cache(16)(self._lowered)
+        self.scheme = lru_cache(16)(self._scheme)
+
+    def _lowered(self, period: float | None, scheme: Scheme, uneven: bool = False) -> Lowered:
+        step = lower(self._system, period, scheme, uneven)
+        return Lowered(step, step.program())
+
+    def _scheme(self, period: float | None) -> Scheme:
+        """How to integrate over `period`, as the system states or as random steps show."""
+        system = self._system
+        if not system.integrates or system.substeps:
+            return Scheme(system.substeps or 1)
+        records, known = exercise(system, 300), all(name in system.ranges for name in system.inputs)
+
+        def run(scheme: Scheme) -> Floats:
+            return _unaided(self.lowered(period, scheme).program, records)
+
+        return accurate_scheme(run, SCHEMES[0 if known and system.ranges else 1], _ON_ITS_OWN)
+
+    def usual(self, period: float | None = None) -> Lowered:
+        """The step over `period`, by default the system's own."""
+        return self.lowered(period, self.scheme(period))
+
+    def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
+        """The step for `aligned`, made finer if those inputs need it, and the records for it."""
+        system, uneven = self._system, aligned.steps is not None
+        period = None if system.sampled and system.period else aligned.period
+        period = None if period == system.period or not system.dynamic else period
+        scheme = self.scheme(period)
+
+        def prepared(scheme: Scheme) -> tuple[Lowered, Records]:
+            lowered = self.lowered(period, scheme, uneven)
+            signals = _with_stamps(aligned, lowered.step) if uneven else aligned.signals
+            return lowered, simulation.warmed(
+                signals, aligned.bounds, warmup, aligned.outputs, wait=wait
+            )
+
+        def run(scheme: Scheme) -> Floats:
+            lowered, records = prepared(scheme)
+            kept = records.segments[:, 0] < _CHECKED_ROWS
+            segments = np.minimum(records.segments[kept], _CHECKED_ROWS)
+            first = records._replace(segments=segments, initial=records.initial[kept])
+            return _unaided(lowered.program, first)[:, : segments[-1, 2]]
+
+        if system.integrates and not system.substeps:
+            scheme = accurate_scheme(run, scheme, _ON_DATA)
+        return prepared(scheme)
+
+
+def _unaided(program: Program, records: Records) -> Floats:
+    return simulation.run(program, simulation.unwarmed(records), steady.starts(program, records)[0])
+
+
+def _with_stamps(aligned: Aligned, step: Step) -> Floats:
+    """The signals, with each step's length and the means that dead times need after the inputs."""
+    assert aligned.steps is not None
+    steps = np.where(aligned.steps > 0, aligned.steps, aligned.period or 1.0)
+    means = [_held_mean(aligned, steps, step.inputs.index(name), w) for name, w in step.windows]
+    return np.vstack([aligned.inputs, steps, *means, aligned.measured])
+
+
+def _held_mean(aligned: Aligned, steps: Floats, row: int, window: Window) -> Floats:
+    """For each row, the mean over `window` of an input that holds its value between stamps."""
+    means = np.empty(len(steps))
+    for start, stop in zip(aligned.bounds, aligned.bounds[1:], strict=False):
+        values, lengths = aligned.inputs[row, start:stop], steps[start:stop]
+        times, moves = lengths.cumsum(), values - values[0]
+        ends = np.append(times, times[-1] + 2 * lengths.max())
+        areas = np.append(0.0, (moves * np.diff(ends)).cumsum())
+        since, until = (times - window.delay + (share - 1) * lengths for share in window[1:])
+        area = np.interp(until, ends, areas) - np.interp(since, ends, areas)
+        means[start:stop] = values[0] + area / (until - since)
+    return means

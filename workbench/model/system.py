@@ -1,0 +1,251 @@
+"""A system of equations in the user's names and units: all of a model that is symbolic."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from workbench.caching import cached
+from workbench.model.expression.nodes import (
+    DELAY,
+    Call,
+    Node,
+    Number,
+    Signal,
+    calls,
+    leaves,
+    map_numbers,
+    size,
+    total,
+)
+from workbench.model.primitives import FILTERS, OPERATIONS
+
+SETTLING_ROWS = 10  # of a warm-up, for states that are not measured
+
+
+class Kind(StrEnum):
+    """Whether an equation gives its signal from sample to sample, its rate, or its value."""
+
+    DIFFERENCE = "difference"
+    DIFFERENTIAL = "differential"
+    ALGEBRAIC = "algebraic"
+
+
+class Disturbance(NamedTuple):
+    """What adds to a measurement: d[k] = Σ ar[i] d[k-1-i] + e[k] + Σ ma[i] e[k-1-i].
+
+    e is white, with this standard `deviation`.
+    """
+
+    deviation: float
+    ar: tuple[float, ...] = ()
+    ma: tuple[float, ...] = ()
+
+
+class Equation(NamedTuple):
+    """The signal `name`, or its rate, is the sum of `terms`.
+
+    It is an output unless it is `hidden`. It stays from `low` to `high`, and begins at `start`
+    where nothing else is known. `noise` is the deviation of white noise in the equation itself,
+    for each sample or, in a differential one, each root of a second.
+    """
+
+    name: str
+    terms: tuple[Node, ...]
+    kind: Kind = Kind.DIFFERENCE
+    hidden: bool = False
+    low: Number | None = None
+    high: Number | None = None
+    start: float | None = None
+    noise: float | None = None
+    disturbance: Disturbance | None = None
+
+    @property
+    def trees(self) -> tuple[Node, ...]:
+        """The terms, and then any limits."""
+        return (*self.terms, *filter(None, (self.low, self.high)))
+
+
+class Function(NamedTuple):
+    """A user's function, whose `body` reads its `arguments` as signals."""
+
+    name: str
+    arguments: tuple[str, ...]
+    body: Node
+
+
+class Named(NamedTuple):
+    """A number that has a name, and the bounds within which it is fitted."""
+
+    number: Number
+    low: float = -math.inf
+    high: float = math.inf
+
+
+@dataclass(frozen=True, repr=False)
+class System:
+    """Equations, with their `named` numbers and `functions`, sampled every `period` seconds.
+
+    The rest does not make another model. `ranges` has the lowest and highest usual value of any
+    signal, `stated_warmup` is the warm-up that it was fitted with, and `substeps` is how many
+    Runge-Kutta steps to take in a sample, if that is not to be found out.
+    """
+
+    equations: tuple[Equation, ...]
+    period: float | None = None
+    named: tuple[Named, ...] = ()
+    functions: tuple[Function, ...] = ()
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict, compare=False)
+    stated_warmup: int | None = field(default=None, compare=False)
+    substeps: int | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(
+        cls, output: str, terms: Iterable[Node], dynamic: bool = True, period: float | None = None
+    ) -> Self:
+        """The system of one equation: `output` is the sum of `terms`."""
+        kind = Kind.DIFFERENCE if dynamic else Kind.ALGEBRAIC
+        return cls((Equation(output, tuple(terms), kind),), period)
+
+    @cached
+    def defined(self) -> dict[str, Equation]:
+        """Each equation by the name of its signal."""
+        return {each.name: each for each in self.equations}
+
+    @cached
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the signals that are defined and not hidden."""
+        return tuple(each.name for each in self.equations if not each.hidden)
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """The names of the other signals that are defined."""
+        return tuple(each.name for each in self.equations if each.hidden)
+
+    @property
+    def output(self) -> str:
+        """The name of the first output."""
+        return self.outputs[0]
+
+    @property
+    def terms(self) -> tuple[Node, ...]:
+        """The terms of the first output's equation."""
+        first = self.equations[0]
+        return (self.defined[self.output] if first.hidden else first).terms
+
+    @property
+    def expression(self) -> Node:
+        """Those terms as one tree."""
+        return total(self.terms)
+
+    @cached
+    def leaves(self) -> list[Number | Signal]:
+        """The numbers and signals of every equation, from left to right."""
+        return [leaf for each in self.equations for tree in each.trees for leaf in leaves(tree)]
+
+    @cached
+    def signals(self) -> tuple[Signal, ...]:
+        """The distinct lagged signals that are read, the system's own among them."""
+        return tuple(dict.fromkeys(leaf for leaf in self.leaves if isinstance(leaf, Signal)))
+
+    @cached
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the signals that are read and not defined."""
+        return tuple(dict.fromkeys(name for name, _ in self.signals if name not in self.defined))
+
+    @cached
+    def operations(self) -> set[str]:
+        """The names of all the operations that are used."""
+        trees = [term for each in self.equations for term in each.terms]
+        return set().union(*map(calls, [*trees, *(each.body for each in self.functions)]))
+
+    @cached
+    def is_plain(self) -> bool:
+        """Whether this is one sum of primitives and plain numbers, as the searches breed."""
+        first, *others = self.equations
+        bare = Equation(first.name, first.terms, first.kind, noise=first.noise)
+        simple = not (others or self.named or self.functions) and first == bare
+        return simple and first.kind != Kind.DIFFERENTIAL and self.operations <= OPERATIONS.keys()
+
+    @cached
+    def sampled(self) -> bool:
+        """Whether anything is counted in samples, which ties the system to its period."""
+        return (
+            any(each.kind == Kind.DIFFERENCE for each in self.equations)
+            or any(signal.lag for signal in self.signals)
+            or not self.operations.isdisjoint(FILTERS)
+        )
+
+    @property
+    def integrates(self) -> bool:
+        """Whether an equation is differential."""
+        return any(each.kind == Kind.DIFFERENTIAL for each in self.equations)
+
+    @property
+    def dynamic(self) -> bool:
+        """Whether the past matters. If not, the system is of steady states."""
+        return self.sampled or self.integrates or DELAY in self.operations
+
+    @cached
+    def size(self) -> int:
+        """The number of nodes as written: every number, signal and operation counts one."""
+        count = sum(size(each.body) for each in self.functions)
+        for each in self.equations:
+            subtracted = sum(type(term) is Call and term.name == "neg" for term in each.terms[1:])
+            count += sum(map(size, each.trees)) + len(each.terms) - 1 - subtracted
+        return count
+
+    @cached
+    def parameters(self) -> int:
+        """The number of the plant's constants that fitting tunes."""
+        inner = [leaf for each in self.functions for leaf in leaves(each.body)]
+        free = [n.name for n in [*self.leaves, *inner] if isinstance(n, Number) and not n.fixed]
+        return free.count("") + len(set(free) - {""})
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Each named number, constants included."""
+        return {each.number.name: each.number.value for each in self.named}
+
+    def with_terms(self, terms: Iterable[Node], name: str | None = None) -> Self:
+        """This system with other terms in the equation of `name`, or of the first output."""
+        return self.with_equation(self.defined[name or self.output]._replace(terms=tuple(terms)))
+
+    def with_equation(self, new: Equation) -> Self:
+        """This system with `new` in place of the equation of the same name."""
+        equations = tuple(new if each.name == new.name else each for each in self.equations)
+        return replace(self, equations=equations)
+
+    def with_numbers(self, change: Callable[[Number], Number]) -> Self:
+        """This system with `change(number)` in place of each number, in the order of the text."""
+        equations = tuple(
+            each._replace(
+                terms=tuple(map_numbers(term, change) for term in each.terms),
+                low=each.low and change(each.low),
+                high=each.high and change(each.high),
+            )
+            for each in self.equations
+        )
+        functions = tuple(f._replace(body=map_numbers(f.body, change)) for f in self.functions)
+        named = tuple(each._replace(number=change(each.number)) for each in self.named)
+        return replace(self, equations=equations, functions=functions, named=named)
+
+    def numbered(self) -> Self:
+        """This system with the names #1, #2, … for those fitted numbers that have none."""
+        count = iter(range(1, 2**62))
+        return self.with_numbers(
+            lambda n: n if n.name or n.fixed else Number(n.value, False, f"#{next(count)}")
+        )
+
+    def with_values(self, values: Mapping[str, float]) -> Self:
+        """This system with new `values` for some of its numbers, by their names in `numbered`."""
+        own = self.values
+        return self.numbered().with_numbers(
+            lambda n: Number(values.get(n.name, n.value), n.fixed, n.name * (n.name in own))
+        )
+
+    def without_disturbances(self) -> Self:
+        """The plant alone."""
+        plain = tuple(each._replace(noise=None, disturbance=None) for each in self.equations)
+        return replace(self, equations=plain)
