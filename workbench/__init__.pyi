@@ -2,7 +2,7 @@ from . import export
 from .data import Dataset
 from .data.reading import read_table
 from .fitting.linear_models import linear_model
-from .fitting.tuning import refit
+from .fitting.refitting import refit
 from .judging import analysis, plots, residuals
 from .judging.residuals import correlation_tests
 from .model.model import DivergenceError, Model

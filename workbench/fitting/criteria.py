@@ -6,14 +6,23 @@ import numpy as np
 
 from workbench.arrays import Ints
 from workbench.compiling import kernel, routine
-from workbench.model.kernels.machine import FIRST_FILTER
-from workbench.model.kernels.program import ARITY, FEEDBACK, INPUT, OPCODES, PARAMETER, Program
+from workbench.model.kernels.program import (
+    ARITY,
+    FEEDBACK,
+    FIRST_FILTER,
+    INPUT,
+    OPCODES,
+    PARAMETER,
+    Program,
+)
+from workbench.model.system import System
 
 _MOST_WHITENING, _CAUTION = 0.99, 1.3
 _MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])
 
 # What each choice of structure counts for, beside a tuned number's 1.
 _SIGNAL, _NONLINEARITY, _FILTER, _SLOWNESS, _INPUT, _LAG_GAP = 0.2, 1.0, 0.5, 0.5, 1.0, 0.5
+_NODE = 0.4  # what those come to for each node of a usual model
 
 
 @routine
@@ -56,6 +65,11 @@ def complexity(program: Program, count: int) -> float:
         varies[depth] = op >= 0 or op in (INPUT, FEEDBACK)
         depth += 1
     return total
+
+
+def written_complexity(system: System) -> float:
+    """About what `complexity` would charge for a system as it is written, and not as it is lowered."""
+    return system.parameters + _NODE * (system.size - system.parameters)
 
 
 def whitening(correlation: float) -> float:

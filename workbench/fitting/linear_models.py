@@ -55,7 +55,7 @@ def best_linear(problem: Problem) -> Model:
             start,
             start._replace(values=tune(start, records, 12, tolerance=1e-5).values),
         ):
-            if not _grows(fitted, len(records.measured)):
+            if not _grows(fitted, records.rows):
                 with np.errstate(all="ignore"):
                     risks[with_values(terms, fitted.values)] = risk(fitted)
     return problem.model(min(risks, key=lambda terms: risks[tuple(terms)]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting.problem import Problem
-from workbench.model.kernels.interpreter import run
+from workbench.model import simulation
 from workbench.model.kernels.program import Program, Records
 
 _STRESSED, _EXTRAPOLATED = 1.15, 1.3  # amplitudes that a model must bear, and is charged for
@@ -36,15 +36,16 @@ def _records(runs: list[tuple[Floats, float]]) -> Records:
     bounds = np.cumsum([0] + [inputs.shape[1] for inputs, _ in runs])
     return Records(
         np.ascontiguousarray(np.hstack([inputs for inputs, _ in runs])),
-        np.zeros(bounds[-1]),
+        np.zeros((1, bounds[-1])),
         np.column_stack([bounds[:-1], bounds[:-1], bounds[1:]]),
-        np.array([start for _, start in runs]),
+        np.array([[start] for _, start in runs]),
+        True,
     )
 
 
 def shuffled_records(problem: Problem) -> Records:
     """A free run on the inputs amplified, and shuffled in blocks against each other."""
-    rows = max(2 * _SHORT, len(problem.sample.measured))
+    rows = max(2 * _SHORT, problem.sample.rows)
     inputs = _amplified(_shuffled(problem, rows), _EXTRAPOLATED)
     return _records([(inputs, problem.sample.signals[-1, 0])])
 
@@ -65,12 +66,14 @@ class StressTest:
         if thorough:
             runs += [(wider, output[0]), (_shuffled(problem, min(20 * rows, _LONG)), output[0])]
         self._records = _records(runs)
-        seen = np.concatenate([run(linear, self._records), problem.cleaned.measured])
+        seen = np.concatenate(
+            [simulation.estimated(linear, self._records)[0], problem.cleaned.measured[0]]
+        )
         low, high = np.nanmin(seen), np.nanmax(seen)
         self._low = low - _ALLOWED_RANGES * (high - low)
         self._high = high + _ALLOWED_RANGES * (high - low)
 
     def passes(self, program: Program) -> bool:
         """Whether the free run stays finite and within bounds."""
-        outputs = run(program, self._records)
+        outputs = simulation.estimated(program, self._records)
         return bool(self._low <= outputs.min() and outputs.max() <= self._high)

@@ -7,14 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.data import Dataset
 from workbench.fitting.problem import Problem
+from workbench.model import simulation, steady
 from workbench.model.expression.nodes import Node
 from workbench.model.kernels import least_squares
-from workbench.model.kernels.program import Program, Records, opened, parameters, with_values
-from workbench.model.model import DivergenceError, Model
+from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
+from workbench.model.kernels.prior import start_seeds
+from workbench.model.kernels.program import (
+    FIRST_FILTER,
+    Program,
+    Records,
+    opened,
+    parameters,
+    with_values,
+)
+from workbench.model.model import DivergenceError
 
-_NO_PROBES = np.empty((0, 2), np.int64)
+_NONE = np.empty(0, np.int64)
+_LEAST_NOISE = 1e-6  # of the output's range
 
 
 class Fit(NamedTuple):
@@ -35,6 +45,18 @@ class Fit(NamedTuple):
         return self.lagged / self.squares if 0 < self.squares < math.inf else 0.0
 
 
+def _solved(
+    program: Program, records: Records, free: Ints, sites: Ints, whitening: float, effort: Effort
+) -> tuple[Floats, float, Floats, Floats, Floats]:
+    """`least_squares.fit` of one output, whose errors are filtered by 1 - whitening·q⁻¹."""
+    noise = np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
+    starts = records.initial if len(program.lines) == 1 else steady.starts(program, records)[0]
+    seeds = start_seeds(program, records.dense) if records.segments[0, 1] else NOTHING
+    return least_squares.fit(
+        program, free, NO_BOUNDS, sites, records, starts, seeds, noise, effort, NOTHING
+    )
+
+
 def tune(
     program: Program,
     records: Records,
@@ -45,13 +67,41 @@ def tune(
     useful: float = math.inf,
     slowest: float = math.inf,
 ) -> Fit:
-    """Levenberg-Marquardt from the program's own numbers, on those at `free` or on all."""
+    """Levenberg-Marquardt from the program's own numbers, on those at `free` or on all.
+
+    What a warm-up leaves open of each segment's initial state is fitted with them.
+    """
     free = parameters(program) if free is None else free
-    return Fit(
-        *least_squares.fit(
-            program, free, records, whitening, iterations, tolerance, useful, slowest
-        )
+    effort = Effort(iterations, tolerance, useful, slowest, False)
+    values, loss, totals, *_ = _solved(program, records, free, NO_SITES, whitening, effort)
+    return (
+        Fit(values, loss, totals[1], totals[2]) if loss < math.inf else Fit(values, loss, loss, 0.0)
     )
+
+
+def from_best_start(program: Program, records: Records) -> Fit:
+    """The errors of `program` as it is, once its initial state is fitted."""
+    return tune(program, records, 3, _NONE, tolerance=1e-4)
+
+
+def errors_of(values: Floats, records: Records) -> tuple[float, float]:
+    """The sum of the squared errors of a run, and that of each error times the one before it."""
+    errors = records.measured[0] - values
+    errors[np.isnan(records.measured[0])] = 0.0
+    for start, free, _ in records.segments.tolist():
+        errors[start:free] = 0.0
+    squares = float(np.einsum("i,i", errors, errors))
+    return (
+        (squares, float(np.einsum("i,i", errors[1:], errors[:-1])))
+        if squares < math.inf
+        else (math.inf, 0.0)
+    )
+
+
+def as_used(program: Program, records: Records) -> Fit:
+    """The errors of `program` as a user gets them: from the start that its warm-up gives."""
+    squares, lagged = errors_of(simulation.estimated(program, records)[0], records)
+    return Fit(program.values, squares, squares, lagged)
 
 
 def with_one_step_weights(program: Program, free: Ints, records: Records) -> Program:
@@ -60,10 +110,21 @@ def with_one_step_weights(program: Program, free: Ints, records: Records) -> Pro
     return program._replace(values=tune(opened(program), records, 2, weights).values)
 
 
+def normal_equations(
+    program: Program, records: Records, whitening: float, free: Ints, sites: Ints = NO_SITES
+) -> Floats:
+    """The lower triangle of [J e]ᵀ[J e], for the numbers at nodes `free` and then any probes.
+
+    The initial state is eliminated. Nothing is finite if the simulation is not.
+    """
+    effort = Effort(0, 0.0, math.inf, math.inf, True)
+    _, loss, *_, lower = _solved(program, records, free, sites, whitening, effort)
+    return lower if loss < math.inf else np.full_like(lower, math.inf)
+
+
 def gram(program: Program, records: Records, whitening: float) -> Floats:
     """JᵀJ, where J holds the whitened free run's derivatives by the tuned numbers."""
-    free = parameters(program)
-    lower = least_squares.normal_equations(program, free, _NO_PROBES, records, whitening)[:-1, :-1]
+    lower = normal_equations(program, records, whitening, parameters(program))[:-1, :-1]
     full: Floats = lower + lower.T
     np.fill_diagonal(full, lower.diagonal())
     return full
@@ -92,14 +153,11 @@ def tuned_terms(problem: Problem, terms: Sequence[Node], iterations: int = 100) 
     return with_values(terms, best.values)
 
 
-def refit(equation: Model | str, data: Dataset, warmup: int | None = None) -> Model:
-    """The same equation with its numbers fitted to the free-run error on `data`.
-
-    The numbers that it holds are the starting guess. `warmup` rows of each segment are not
-    scored: by default as many as in the model's search, or else its largest lag.
-    """
-    model = equation if isinstance(equation, Model) else Model.parse(equation)
-    if warmup is None:
-        warmup = model.origin.warmup if model.origin else max(model.max_lag, 1)
-    problem = Problem(data, max(model.max_lag, 1), warmup=warmup)
-    return problem.model(tuned_terms(problem, problem.adopt(model).terms))
+def equation_noise(problem: Problem, program: Program) -> float | None:
+    """The one-step error of a program of one line, by which the estimator weighs its filters."""
+    if program.code[:, 0].max() < FIRST_FILTER:
+        return None
+    variance = from_best_start(opened(program), problem.sample).squares / problem.sample_count
+    low, high = problem.origin.ranges[problem.data.output]
+    noise = max(math.sqrt(variance), _LEAST_NOISE * (high - low))
+    return float(f"{noise:.3g}") if noise < math.inf else None

@@ -178,7 +178,9 @@ class Model(System):
         lowered, records = self._started(aligned, warmup, scoring)
         levels = np.array([np.abs(self.ranges.get(name, 0.0)).max() for name in self.outputs])
         if horizon is not None and whole_number("horizon", horizon, 1) and self.dynamic:
-            values = simulation.steps_ahead(lowered.step, lowered.columns, records, int(horizon))
+            values = simulation.steps_ahead(
+                lowered.program, lambda: lowered.step, records, int(horizon)
+            )
             levels = np.fmax(np.fmax.reduce(np.abs(records.measured), axis=1), levels)
         else:
             hidden = [lowered.step.places[name] for name in self.hidden]

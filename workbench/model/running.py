@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats
+from workbench.caching import cached
 from workbench.data import Aligned
 from workbench.model import simulation, steady
 from workbench.model.exercising import accurate_scheme, exercise
@@ -25,11 +26,6 @@ class Lowered(NamedTuple):
     step: Step
     program: Program
 
-    @property
-    def columns(self) -> dict[str, int]:
-        """The row of each input in the signals."""
-        return {name: row for row, name in enumerate(self.step.inputs)}
-
 
 class Lowerings:
     """The steps of one system, each made when it is first wanted."""
@@ -38,6 +34,11 @@ class Lowerings:
         self._system = system
         self.lowered = lru_cache(16)(self._lowered)
         self.scheme = lru_cache(16)(self._scheme)
+
+    @cached
+    def plant(self) -> "Lowerings":
+        """Those of the plant alone, without its disturbances."""
+        return Lowerings(self._system.without_disturbances())
 
     def _lowered(self, period: float | None, scheme: Scheme, uneven: bool = False) -> Lowered:
         step = lower(self._system, period, scheme, uneven)
@@ -59,30 +60,43 @@ class Lowerings:
         """The step over `period`, by default the system's own."""
         return self.lowered(period, self.scheme(period))
 
-    def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
-        """The step for `aligned`, made finer if those inputs need it, and the records for it."""
-        system, uneven = self._system, aligned.steps is not None
-        period = None if system.sampled and system.period else aligned.period
-        period = None if period == system.period or not system.dynamic else period
-        scheme = self.scheme(period)
-
-        def prepared(scheme: Scheme) -> tuple[Lowered, Records]:
-            lowered = self.lowered(period, scheme, uneven)
-            signals = _with_stamps(aligned, lowered.step) if uneven else aligned.signals
-            return lowered, simulation.warmed(
-                signals, aligned.bounds, warmup, aligned.outputs, wait=wait
-            )
+    def scheme_on(self, aligned: Aligned) -> Scheme:
+        """The scheme for `aligned`, which is finer than the usual one if those inputs need it."""
+        scheme, bounds = self.scheme(self._period(aligned)), aligned.bounds
 
         def run(scheme: Scheme) -> Floats:
-            lowered, records = prepared(scheme)
-            kept = records.segments[:, 0] < _CHECKED_ROWS
-            segments = np.minimum(records.segments[kept], _CHECKED_ROWS)
-            first = records._replace(segments=segments, initial=records.initial[kept])
-            return _unaided(lowered.program, first)[:, : segments[-1, 2]]
+            lowered, signals = self._prepared(aligned, scheme)
+            first = np.append(
+                bounds[bounds < min(bounds[-1], _CHECKED_ROWS)], min(bounds[-1], _CHECKED_ROWS)
+            )
+            records = simulation.warmed(signals[:, : first[-1]].copy(), first, 1, aligned.outputs)
+            return _unaided(lowered.program, records)
 
-        if system.integrates and not system.substeps:
-            scheme = accurate_scheme(run, scheme, _ON_DATA)
-        return prepared(scheme)
+        settled = not self._system.integrates or self._system.substeps
+        return scheme if settled else accurate_scheme(run, scheme, _ON_DATA)
+
+    def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
+        """The step for `aligned`, and the records for it."""
+        lowered, signals = self._prepared(aligned, self.scheme_on(aligned))
+        return lowered, simulation.warmed(
+            signals, aligned.bounds, warmup, aligned.outputs, wait=wait
+        )
+
+    def _period(self, aligned: Aligned) -> float | None:
+        """The period at which to run on `aligned`, unless that is the system's own."""
+        system = self._system
+        own = (
+            not system.dynamic
+            or (system.sampled and system.period)
+            or aligned.period == system.period
+        )
+        return None if own else aligned.period
+
+    def _prepared(self, aligned: Aligned, scheme: Scheme) -> tuple[Lowered, Floats]:
+        if aligned.steps is None:
+            return self.lowered(self._period(aligned), scheme), aligned.signals
+        lowered = self.lowered(self._period(aligned), scheme, True)
+        return lowered, _with_stamps(aligned, lowered.step)
 
 
 def _unaided(program: Program, records: Records) -> Floats:

@@ -5,7 +5,7 @@ state is all measured, the interpreter takes each measurement as it is.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,10 +13,10 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.model import steady
-from workbench.model.expression.nodes import Node, Signal, map_signals
+from workbench.model.expression.nodes import Node, Signal, map_signals, signals
 from workbench.model.kernels import estimator, interpreter
 from workbench.model.kernels.prior import state_prior
-from workbench.model.kernels.program import FIRST_FILTER, Program, Records, opened
+from workbench.model.kernels.program import FIRST_FILTER, INPUT, Program, Records, opened
 from workbench.model.kernels.wiring import wire
 from workbench.model.step import Step
 
@@ -153,12 +153,15 @@ def tracked(program: Program, records: Records, keep_states: bool = False) -> Tr
     return Tracked(starts, states, found[:, 0].T, found[:, 1].T)
 
 
-def steps_ahead(step: Step, columns: Mapping[str, int], records: Records, horizon: int) -> Floats:
+def steps_ahead(
+    program: Program, step: Callable[[], Step], records: Records, horizon: int
+) -> Floats:
     """At each sample, the free run from the outputs measured up to `horizon` samples before it.
 
     The warm-up's outputs are always known, so the first samples are those of the plain free run.
+    `step` gives the step that `program` is of.
     """
-    program, horizon = step.program(columns), min(horizon, records.rows)
+    horizon = min(horizon, records.rows)
     (starts, free, stops), outputs = records.segments.T, len(records.measured)
     bounds = np.append(starts, records.rows)
     known = warmed(records.measured, bounds, 0, outputs, wait=True)
@@ -173,26 +176,26 @@ def steps_ahead(step: Step, columns: Mapping[str, int], records: Records, horizo
         prediction = estimated(program, tracking)
     else:
         with np.errstate(all="ignore"):
-            prediction = _further(step, columns, tracking, horizon, early)
+            prediction = _further(program, step(), tracking, horizon, early)
     prediction[:, early] = values[:, early]
     return prediction
 
 
-def _further(
-    step: Step, columns: Mapping[str, int], tracking: Records, horizon: int, unused: Ints
-) -> Floats:
+def _further(program: Program, step: Step, tracking: Records, horizon: int, unused: Ints) -> Floats:
     """Take the estimate after every row on by `horizon` steps, a step in each pass over them all."""
-    program, (unfiltered, filters) = step.program(columns), step.unfiltered()
+    (unfiltered, filters), inputs = step.unfiltered(), len(program.ranges)
+    read = [leaf.name for tree in step.trees for leaf in signals(tree) if leaf.name in step.inputs]
+    columns = dict(zip(read, program.code[program.code[:, 0] == INPUT, 1].tolist(), strict=True))
     depths = {
         name: lag for name, lag in unfiltered.depths.items() if lag and name in unfiltered.places
     }
-    signals = {name: s for s, name in enumerate([*step.places, *filters]) if name in depths}
+    numbers = {name: s for s, name in enumerate([*step.places, *filters]) if name in depths}
     if _is_measured(program, tracking):
         starts, anchors = steady.starts(program, tracking)[0], program.lines["anchor"]
-        pasts = {name: tracking.measured[anchors[s], :, None] for name, s in signals.items()}
+        pasts = {name: tracking.measured[anchors[s], :, None] for name, s in numbers.items()}
     else:
         (starts, states, *_), places = tracked(program, tracking, True), wire(program).places
-        pasts = {name: states[:, places[s] : places[s + 1]] for name, s in signals.items()}
+        pasts = {name: states[:, places[s] : places[s + 1]] for name, s in numbers.items()}
 
     # Each lag of a line becomes an input of its own, so that it can hold a column of predictions.
     detached: dict[Signal, str] = {}
@@ -205,24 +208,24 @@ def _further(
         line._replace(terms=tuple(map_signals(t, detach) for t in line.terms))
         for line in unfiltered.lines
     ]
-    rows = {name: len(columns) + i for i, name in enumerate(detached.values())}
+    rows = {name: inputs + i for i, name in enumerate(detached.values())}
     flat = replace(unfiltered, lines=tuple(lines)).program({**columns, **rows})
-    held = np.vstack([tracking.signals[: len(columns)], np.zeros((len(rows), tracking.rows))])
+    held = np.vstack([tracking.signals[:inputs], np.zeros((len(rows), tracking.rows))])
     records, outputs = unwarmed(tracking)._replace(signals=held), len(tracking.measured)
     shown = np.array([unfiltered.places[name] for name in depths], np.int64)
     zeros, (first, _, stops) = np.zeros((len(starts), len(lines))), tracking.segments.T
 
     passes: list[Floats] = []
     for done in range(horizon):
-        for column, (name, lag) in zip(held[len(columns) :], detached, strict=True):
+        for column, (name, lag) in zip(held[inputs:], detached, strict=True):
             if lag <= done:
                 column[lag:] = passes[-lag][outputs + list(depths).index(name), :-lag]
                 continue
             place = min(lag - done, pasts[name].shape[1]) - 1
             column[:] = np.roll(pasts[name][:, place], back := lag - place)
-            if signals[name] < starts.shape[1]:
+            if numbers[name] < starts.shape[1]:
                 ends = np.minimum(first + back, stops)
-                column[spans(first, ends)] = np.repeat(starts[:, signals[name]], ends - first)
+                column[spans(first, ends)] = np.repeat(starts[:, numbers[name]], ends - first)
         passes = [
             *passes[-max(depths.values(), default=1) :],
             run(flat, records, zeros, lines=shown),

@@ -203,6 +203,41 @@ class System:
         free = [n.name for n in [*self.leaves, *inner] if isinstance(n, Number) and not n.fixed]
         return free.count("") + len(set(free) - {""})
 
+    @cached
+    def dead_times(self) -> dict[str, dict[str, float]]:
+        """For each signal, the fewest samples in which each input that reaches it does so.
+
+        That is its smallest lag or dead time: a differential equation adds none of its own.
+        """
+        functions = {each.name: each for each in self.functions}
+        found: dict[str, dict[str, float]] = {name: {} for name in self.defined}
+
+        def soonest(parts: Iterable[dict[str, float]], later: float = 0) -> dict[str, float]:
+            pairs = sorted((pair for part in parts for pair in part.items()), key=lambda p: -p[1])
+            return {name: lag + later for name, lag in pairs}
+
+        def reach(node: Node, known: Mapping[str, dict[str, float]]) -> dict[str, float]:
+            if not isinstance(node, Call):
+                return (
+                    soonest([known.get(node.name, {node.name: 0})], node.lag)
+                    if isinstance(node, Signal)
+                    else {}
+                )
+            args = [reach(arg, known) for arg in node.args]
+            if function := functions.get(node.name):
+                return reach(function.body, dict(zip(function.arguments, args, strict=True)))
+            time = (
+                node.args[-1].value
+                if node.name == DELAY and isinstance(node.args[-1], Number)
+                else 0
+            )
+            return soonest(args, time and time / (self.period or 1.0))
+
+        for _ in self.equations:
+            for each in self.equations:
+                found[each.name] = soonest(reach(term, found) for term in each.terms)
+        return found
+
     @property
     def values(self) -> dict[str, float]:
         """Each named number, constants included."""

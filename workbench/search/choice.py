@@ -7,10 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from workbench.fitting.criteria import written_complexity
 from workbench.fitting.problem import Problem
 from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import tune
+from workbench.fitting.tuning import as_used
 from workbench.model.model import Model
 from workbench.search.population import Candidate, Population
 
@@ -44,14 +45,15 @@ class Chooser:
         risk = Risk(problem)
 
         def is_stable(candidate: Candidate) -> bool:
-            return stress.passes(problem.assemble(candidate.model.terms))
+            return stress.passes(problem.program(candidate.model))
 
         def risk_of(candidate: Candidate) -> float:
-            known = candidate.traits.risk
-            return risk(problem.assemble(candidate.model.terms)) if math.isnan(known) else known
+            model, known = candidate.model, candidate.traits.risk
+            charge = None if model.is_plain else written_complexity(model)
+            return known if known < math.inf else risk(problem.program(model), charge)
 
         def error_of(candidate: Candidate) -> float:
-            squares = tune(problem.assemble(candidate.model.terms), problem.sample, 0).squares
+            squares = as_used(problem.program(candidate.model), problem.sample).squares
             return math.sqrt(squares + problem.round_off * problem.sample_count)
 
         self._error = lru_cache(_REMEMBERED)(error_of)

@@ -1,5 +1,6 @@
 """How one state of a search leads to the next: by a generation, or by steering."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -50,10 +51,11 @@ class Evolution:
         with np.errstate(all="ignore"):
             population = self._rescored(state.population, aims)
             archive = self._rescored(state.archive, aims)
-            added = [self._scored(breeder.adopt(model), aims) for model in change.added]
+            adopted = (breeder.adopt(m) if m.is_plain else Candidate(m) for m in change.added)
+            added = [self._scored(candidate, aims) for candidate in adopted]
         newcomers = Population.of(added, aims)
         archive = archived(archive, population.joined(newcomers), breeder)
-        population = breeder.refocus(population, archive).joined(newcomers)
+        population = breeder.refocus(population, _breedable(archive)).joined(_breedable(newcomers))
         return replace(state, population=population, archive=archive, log=(*state.log, change))
 
     def _random(self, state: State, purpose: object) -> Random:
@@ -67,11 +69,14 @@ class Evolution:
         return scored, self._breeder.effort(plans[number])
 
     def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
-        origin = replace(self._problem.origin, objectives=tuple(aims.ranked_names))
-        candidate = replace(candidate, model=replace(candidate.model, origin=origin))
-        trial = candidate.trial(self._problem)
+        problem, trial = self._problem, candidate.trial(self._problem)
+        low, high = problem.origin.ranges[problem.data.output]
+        error = math.sqrt(trial.mean_square) / (high - low)
+        ranked, known = tuple(aims.ranked_names), error if error < math.inf else None
+        origin = replace(problem.origin, objectives=ranked, error=known)
+        trial.model = model = replace(candidate.model, origin=origin)
         scores = [objective.score(trial) for objective in aims.objectives]
-        return replace(candidate, free_run=None), scores
+        return replace(candidate, model=model, free_run=None), scores
 
     def _rescored(self, models: Population, aims: Aims) -> Population:
         """`models` under `aims`. Only the objectives that are new to them are computed."""
@@ -82,3 +87,8 @@ class Evolution:
             known.update(zip(fresh, np.reshape(rows, (-1, len(fresh))).T, strict=True))
         scores = np.column_stack([known[objective] for objective in aims.objectives])
         return Population(models.candidates, scores, aims)
+
+
+def _breedable(models: Population) -> Population:
+    """The methods breed single sums. Any other system competes in the archive only."""
+    return models.take(row for row, model in enumerate(models) if model.is_plain)

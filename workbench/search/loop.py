@@ -17,9 +17,10 @@ from workbench.caching import cached
 from workbench.checks import whole_number
 from workbench.compiling import working_seconds
 from workbench.data import Dataset
+from workbench.fitting import refitting
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
-from workbench.fitting.tuning import tuned_terms
+from workbench.fitting.tuning import equation_noise, tuned_terms
 from workbench.model.model import Model
 from workbench.search import methods, saving
 from workbench.search.checkpoints import Checkpoint
@@ -233,7 +234,10 @@ class Search:
             return self._steer(aims.with_goals(kept if goals is None else goals))
 
     def add(self, *equations: Model | str, refit: bool = True) -> Self:
-        """Put equations of your own into the search, with their numbers fitted unless told not."""
+        """Put equations of your own into the search, with their numbers fitted unless told not.
+
+        A single sum is bred from. Any other system is scored, and competes for the front.
+        """
         models = tuple(self._admitted(equation, refit) for equation in equations)
         with self._changing:
             return self._steer(self.state.aims, models)
@@ -241,13 +245,18 @@ class Search:
     def _admitted(self, equation: Model | str, refit: bool) -> Model:
         problem = self.problem
         model = problem.adopt(equation)
-        if not all(problem.first_lag <= lag <= problem.max_lag for _, lag in model.signals):
+        if not (plant := model.without_disturbances()).is_plain:
+            model = (
+                problem.adopt(refitting.refit(model, self.data, problem.warmup)) if refit else model
+            )
+        elif all(problem.first_lag <= lag <= problem.max_lag for _, lag in plant.signals):
+            terms = tuned_terms(problem, plant.terms) if refit else plant.terms
+            model = problem.model(terms, equation_noise(problem, problem.assemble(terms)))
+        else:
             raise ValueError(
                 f"This search's lags run from {problem.first_lag} to {problem.max_lag}, and those "
-                f"of {model!r} do not fit in."
+                f"of {plant!r} do not fit in."
             )
-        if refit:
-            model = problem.model(tuned_terms(problem, model.terms))
         model.residuals(self.data)  # names the row, if it diverges
         return model
 
@@ -297,7 +306,7 @@ class Search:
         settings = self._settings() | {"method": self.method.to_dict()}
         return {
             "settings": settings,
-            **saving.state_to_dict(self.state),
+            **saving.state_to_dict(self.state, self.problem),
             "data": self.data.to_dict(),
         }
 

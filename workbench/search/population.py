@@ -32,7 +32,7 @@ class Traits:
     shape: int = 0
     variance: float = math.inf
     correlation: float = 0.0
-    risk: float = math.nan
+    risk: float = math.inf
     merit: float = math.inf
     noise: Mapping[str, float] = field(default_factory=dict)
 

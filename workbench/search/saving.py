@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting.problem import Problem
+from workbench.model import encoding
 from workbench.model.expression.nodes import from_json, to_json
 from workbench.model.model import Model
 from workbench.search import objectives
@@ -54,11 +55,33 @@ def _traits_from_dict(saved: dict[str, Any]) -> Traits:
     return Traits(**own, noise=figures)
 
 
-def _candidate_to_dict(candidate: Candidate) -> dict[str, Any]:
+def _model_to_dict(model: Model, problem: Problem) -> dict[str, Any]:
+    """A model, without what it shares with the whole search."""
+    own = {name: ends for name, ends in model.ranges.items() if name not in problem.origin.ranges}
+    return encoding.to_dict(replace(model, period=None, ranges=own, stated_warmup=None))
+
+
+def _model_from_dict(saved: dict[str, Any] | list[Any], problem: Problem) -> Model:
+    """In format version 1, a model was the list of its terms."""
+    if isinstance(saved, list):
+        model = problem.model(map(from_json, saved)).checked()
+    else:
+        model = Model.from_dict(saved | {"period": problem.data.period, "origin": None})
+    if unknown := set(model.inputs) - set(problem.columns):
+        raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks.")
+    return (
+        problem.model(model.terms, model.equations[0].noise)
+        if model.is_plain
+        else problem.adopt(model)
+    )
+
+
+def _candidate_to_dict(candidate: Candidate, problem: Problem) -> dict[str, Any]:
     origin = candidate.model.origin
     return {
-        "terms": [to_json(term) for term in candidate.model.terms],
+        "model": _model_to_dict(candidate.model, problem),
         "ranked": origin.objectives if origin else (),
+        "error": origin and origin.error,
         "genes": [to_json(gene) for gene in candidate.genes],
         "traits": _traits_to_dict(candidate.traits),
         "flops": number(candidate.flops),
@@ -66,17 +89,12 @@ def _candidate_to_dict(candidate: Candidate) -> dict[str, Any]:
     }
 
 
-def _model(terms: list[Any], problem: Problem) -> Model:
-    model = problem.model(map(from_json, terms)).checked()
-    if unknown := set(model.inputs) - set(problem.columns):
-        raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks.")
-    return model
-
-
 def _candidate_from_dict(saved: dict[str, Any], problem: Problem) -> Candidate:
-    origin = replace(problem.origin, objectives=tuple(saved["ranked"]))
+    error = saved.get("error") and float(saved["error"])
+    origin = replace(problem.origin, objectives=tuple(saved["ranked"]), error=error)
+    model = _model_from_dict(saved["terms" if "terms" in saved else "model"], problem)
     return Candidate(
-        replace(_model(saved["terms"], problem), origin=origin),
+        replace(model, origin=origin),
         tuple(map(from_json, saved["genes"])),
         _traits_from_dict(saved["traits"]),
         float(saved["flops"]),
@@ -84,7 +102,7 @@ def _candidate_from_dict(saved: dict[str, Any], problem: Problem) -> Candidate:
     )
 
 
-def state_to_dict(state: State) -> dict[str, Any]:
+def state_to_dict(state: State, problem: Problem) -> dict[str, Any]:
     """`state` for JSON."""
     models = state.archive.joined(state.population)
     places = {candidate: place for place, candidate in enumerate(models.candidates)}
@@ -94,14 +112,14 @@ def state_to_dict(state: State) -> dict[str, Any]:
         **{name: kind(getattr(state, name)) for name, kind in _COUNTERS.items()},
         "aims": [_aims_to_dict(each) for each in aims],
         "log": [
-            [each.generation, aims[each.aims], [list(map(to_json, m.terms)) for m in each.added]]
+            [each.generation, aims[each.aims], [_model_to_dict(m, problem) for m in each.added]]
             for each in state.log
         ],
         "timeline": [
             [each.generation, each.evaluations, each.seconds, aims[each.aims], _rows(each.scores)]
             for each in state.timeline
         ],
-        "candidates": [_candidate_to_dict(candidate) for candidate in models.candidates],
+        "candidates": [_candidate_to_dict(candidate, problem) for candidate in models.candidates],
         "scores": _rows(models.scores),
         "archive": [places[candidate] for candidate in state.archive.candidates],
         "population": [places[candidate] for candidate in state.population.candidates],
@@ -112,7 +130,7 @@ def state_from_dict(saved: dict[str, Any], problem: Problem) -> State:
     """The state that `state_to_dict` wrote."""
     aims = [_aims_from_dict(each) for each in saved["aims"]]
     log = tuple(
-        Change(int(generation), aims[place], tuple(_model(terms, problem) for terms in added))
+        Change(int(generation), aims[place], tuple(_model_from_dict(m, problem) for m in added))
         for generation, place, added in saved["log"]
     )
     timeline = tuple(

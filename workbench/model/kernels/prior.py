@@ -109,6 +109,8 @@ def start_seeds(program: Program, dense: bool) -> Floats:
     """
     wiring = wire(program)
     places, signals, deepest = wiring.places, len(wiring.depths), 2
+    if dense and signals == 1 and program.lines[0].exact:
+        return np.zeros((0, 0, 0))
     covariance, _ = state_prior(program)
     for s in range(signals):
         deepest = max(deepest, places[s + 1] - places[s])

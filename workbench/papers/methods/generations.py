@@ -12,8 +12,8 @@ import numpy as np
 from workbench.arrays import Flags, Floats
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import Node
-from workbench.model.kernels.interpreter import run
 from workbench.model.kernels.program import Program
+from workbench.model.simulation import estimated
 from workbench.papers.methods.operators import Genotype, roulette
 from workbench.search.methods.parts import Breeder, Method
 from workbench.search.population import Candidate, Population, Traits
@@ -151,7 +151,7 @@ def candidate(
 ) -> Candidate:
     """A fitted individual. It has diverged if its free run strays far from the output's range."""
     low, high = problem.origin.ranges[problem.data.output]
-    free_run = run(program, problem.records)
+    free_run = estimated(program, problem.records)[0]
     diverged = not np.abs(free_run - (low + high) / 2).max() <= _RUNAWAY * (high - low)
     kept = free_run if len(free_run) <= _KEPT_ROWS else None
     return Candidate(problem.model(terms), genes, Traits(), flops, diverged, program, kept)

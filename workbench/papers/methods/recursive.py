@@ -4,9 +4,16 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.compiling import kernel, summing_routine, view
-from workbench.model.kernels.interpreter import open_block, run_sample, unsigned
+from workbench.model.kernels.interpreter import (
+    close_block,
+    open_block,
+    restart,
+    run_steps,
+    unsigned,
+)
 from workbench.model.kernels.machine import BLOCK, ONES, build, load
 from workbench.model.kernels.program import Program, Records
+from workbench.model.kernels.wiring import wire
 
 
 @summing_routine
@@ -40,7 +47,7 @@ def recursive_weights(
     in `scaling`, and its regressor is gain * (tree + offset). The target is (output - low)/span.
     Past outputs are the model's own, each predicted with the weights just updated.
     """
-    machine, count = build(program), program.terms
+    machine, count = build(program, wire(program), 1), program.terms
     load(machine, program.values)
     memory, places = machine.memory, np.full(count, ONES)
     factors, weights = np.zeros(count * count), np.zeros(count)
@@ -51,13 +58,14 @@ def recursive_weights(
             places[j] = machine.nodes[machine.nodes[machine.roots[j]].right].at
     for segment in range(len(records.segments)):
         start, free, stop = records.segments[segment]
+        restart(machine, records.initial[segment], np.empty((0, 0, 0)), segment)
         for first in range(start, stop, BLOCK):
             rows = min(BLOCK, stop - first)
-            open_block(machine, records, segment, first, rows)
+            open_block(machine, records.signals, start, first, rows)
             for k in range(rows):
-                value = (records.measured[first + k] - low) / span
+                value = (records.measured[0, first + k] - low) / span
                 if first + k >= free or np.isnan(value):
-                    run_sample(machine, k)
+                    run_steps(machine, 0, len(machine.steps), k)
                     prediction = 0.0
                     for j in range(count):
                         tree = memory[unsigned(places[j] + k)]
@@ -72,5 +80,6 @@ def recursive_weights(
                         for j in range(count):
                             weights[j] += gain[j] * residual
                         value -= residual
-                memory[machine.output + k] = low + span * value
+                memory[machine.signals[0, 0] + k] = low + span * value
+            close_block(machine)
     return weights

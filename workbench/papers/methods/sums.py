@@ -20,7 +20,7 @@ class Sums:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.target = problem.records.measured[problem.scored]
+        self.target = problem.records.measured[0, problem.scored]
         self.term = lru_cache(4096)(self._term)
         self.column = lru_cache(min(_KEPT_SAMPLES // problem.count, 4096))(self._column)
 
@@ -36,9 +36,11 @@ class Sums:
 
     def program(self, trees: Sequence[Node]) -> tuple[Program, list[int]]:
         """The program of the trees' sum, and the places of their weights in its values."""
-        codes, values, _ = zip(*map(self.term, trees), strict=True)
+        codes, values, *_ = zip(*map(self.term, trees), strict=True)
         places = [0, *accumulate(map(len, values[:-1]))]
-        return Program(np.concatenate(codes), np.concatenate(values), len(trees)), places
+        return self.term(trees[0]).with_trees(
+            np.concatenate(codes), np.concatenate(values), len(trees)
+        ), places
 
 
 def weighted_terms(trees: Sequence[Node], weights: Sequence[float]) -> list[Node]:

@@ -209,4 +209,4 @@ Contender: TypeAlias = Evolved | Trained | Linear
 
 
 def _described(model: Model, judge: Judge) -> Row:
-    return judge.errors(model) | {"size": model.size, "equation": model.equation()}
+    return judge.errors(model) | {"size": model.size, "equation": model.plant()}

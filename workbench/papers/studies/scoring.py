@@ -12,6 +12,7 @@ from workbench.data import Dataset
 from workbench.fitting.problem import Problem
 from workbench.model.expression import printing
 from workbench.model.expression.simplifying import split_weight
+from workbench.model.kernels.program import Program
 from workbench.model.model import DivergenceError, Model
 from workbench.papers.baselines import Network, fit_network, orthogonal, stepwise
 from workbench.papers.cases import Case
@@ -45,16 +46,14 @@ class Judge:
                 )
         self._span = float(np.ptp(train.origin.ranges[case.train.output]))
 
-    def error(self, model: Model | Network, part: str, program: object = None) -> float:
+    def error(self, model: Model | Network, part: str, program: Program | None = None) -> float:
         """The error on one of the three parts; infinite if the free run is not finite.
 
         The model's `program` for the training data, where it is at hand, serves every part.
         """
         problem = self.problems[part]
         if isinstance(model, Model):
-            trial = Trial(model, problem)
-            if program is not None:
-                vars(trial)["program"] = program
+            trial = Trial(model, problem, program=program)
             with np.errstate(all="ignore"):
                 return math.sqrt(trial.mean_square) / self._span
         residuals = _residuals(model, problem.data)[problem.scored]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from workbench.model.expression import printing
-from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, summands
+from workbench.model.expression.nodes import DELAY, ONE, Call, Node, Number, Signal, summands, total
 from workbench.model.expression.simplifying import split_weight
 from workbench.model.primitives import FILTERS
 from workbench.search.objectives.objective import declare
@@ -20,6 +20,10 @@ _THESIS = printing.Dialect(
 )
 
 
+def _terms(trial: Trial) -> list[Node]:
+    return [term for each in trial.model.equations for term in each.terms]
+
+
 @declare("Size", "nodes")
 def size(trial: Trial) -> float:
     """Every number, signal and operation in the equation counts one."""
@@ -29,7 +33,7 @@ def size(trial: Trial) -> float:
 @declare("String length", "characters")
 def length(trial: Trial) -> float:
     """Characters in the genes without their weights, written like q3(q2(u1))."""
-    genes = trial.genes or [split_weight(term)[1] for term in trial.model.terms]
+    genes = trial.genes or [split_weight(term)[1] for term in _terms(trial)]
     return string_length(genes, trial.problem.columns)
 
 
@@ -52,20 +56,20 @@ def string_length(genes: Iterable[Node], columns: Mapping[str, int]) -> int:
 @declare("Terms")
 def terms(trial: Trial) -> float:
     """The number of terms that the equation adds up, the constant included."""
-    return len(summands(trial.model.expression))
+    return sum(len(summands(total(each.terms))) for each in trial.model.equations)
 
 
 @declare("Degree")
 def degree(trial: Trial) -> float:
     """The equation's degree as a polynomial in its signals; infinite if it is not one."""
-    return max(map(_degree, trial.model.terms))
+    return max(map(_degree, _terms(trial)))
 
 
 def _degree(node: Node) -> float:
     if not isinstance(node, Call):
         return float(isinstance(node, Signal))
     name, degrees = node.name, [_degree(arg) for arg in node.args]
-    if name in ("add", "sub") or name in FILTERS or not any(degrees):
+    if name in ("add", "sub") or name in FILTERS or name == DELAY or not any(degrees):
         return max(degrees)
     if name == "mul" or (name == "div" and not degrees[1]):
         return sum(degrees)

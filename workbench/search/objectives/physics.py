@@ -86,7 +86,7 @@ def gain(
         f"gain({input})",
         f"Gain violation of {input}",
         f"How far the steady-state gain of {input} is from being {allowed}.",
-        lambda trial: allowed.excess(trial.steady_states.gain(input)),
+        lambda trial: allowed.excess(trial.steady_states.gains[:, 0, trial.problem.columns[input]]),
         f"{{output}} per unit of {input}",
         ("gain", {"input": input, **vars(allowed)}),
         partial(_check_input, input),
@@ -113,9 +113,9 @@ def dead_time(
         return round(allowed.excess(np.array([lag * step(problem)])), 9)
 
     def measure(trial: Trial) -> float:
-        problem, lags = trial.problem, [lag for name, lag in trial.model.signals if name == input]
+        problem, lags = trial.problem, trial.model.dead_times.get(trial.problem.data.output, {})
         never = max(problem.max_lag, (allowed.high or 0) / step(problem)) + 1
-        return excess(min(lags, default=never), problem)
+        return excess(lags.get(input, never), problem)
 
     def check(problem: Problem) -> None:
         _check_input(input, problem)
@@ -148,7 +148,7 @@ def bounds(low: float | None = None, high: float | None = None) -> Objective:
     def measure(trial: Trial) -> float:
         free_run = np.delete(trial.free_run, simulation.warm_rows(trial.problem.records))
         steady = trial.steady_states
-        return allowed.excess(np.append(free_run, steady.levels[steady.rests]))
+        return allowed.excess(np.append(free_run, steady.outputs[steady.rests]))
 
     return Objective(
         "bounds",

@@ -1,17 +1,19 @@
 """One model on one problem: what objectives are measured from."""
 
+from functools import partial
+
 import numpy as np
 
 from workbench.arrays import Floats
 from workbench.caching import cached, per_owner
 from workbench.fitting.problem import Problem
-from workbench.judging.analysis.steady import SteadyStates, operating_range, steady_states
+from workbench.judging.analysis.steady import operating_range
 from workbench.judging.residuals.correlations import EXCESS_LAGS, Correlations, Correlator
 from workbench.model import simulation
 from workbench.model.expression.nodes import Node
-from workbench.model.kernels.interpreter import run
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
+from workbench.model.steady import SteadyStates
 
 
 @per_owner
@@ -24,9 +26,8 @@ def _correlator(problem: Problem) -> Correlator:
 
 
 @per_owner
-def _operating_range(problem: Problem) -> dict[str, Floats]:
-    data = problem.data
-    return operating_range((*data.inputs, data.output), data.signals)
+def _operating_range(problem: Problem) -> Floats:
+    return operating_range(problem.data.aligned)
 
 
 class Trial:
@@ -53,12 +54,13 @@ class Trial:
     @cached
     def program(self) -> Program:
         """The model as the kernels take it, for the problem's records."""
-        return self.problem.assemble(self.model.terms)
+        return self.problem.program(self.model)
 
     @cached
     def free_run(self) -> Floats:
         """The simulated output on every row."""
-        return run(self.program, self.problem.records)
+        values: Floats = simulation.estimated(self.program, self.problem.records)[0]
+        return values
 
     @cached
     def errors(self) -> Floats:
@@ -84,17 +86,21 @@ class Trial:
     @cached
     def correlations(self) -> Correlations:
         """The Billings-Voon correlations of the free-run residuals."""
-        return _correlator(self.problem)(self.problem.records.measured - self.free_run)
+        return _correlator(self.problem)(self.problem.records.measured[0] - self.free_run)
 
     @cached
     def one_step_correlations(self) -> Correlations:
         """The Billings-Voon correlations of the one-step residuals."""
-        return _correlator(self.problem)(self.problem.records.measured - self.one_step)
+        return _correlator(self.problem)(self.problem.records.measured[0] - self.one_step)
 
     @cached
     def steady_states(self) -> SteadyStates:
         """The model with its inputs held, at points that cover the data's operating range."""
-        return steady_states(self.model, _operating_range(self.problem))
+        points, model = _operating_range(self.problem), self.model
+        plant = (
+            self.program if model.is_plain else self.problem.program(model.without_disturbances())
+        )
+        return SteadyStates.of(plant, points[:-1], points[-1:].T)
 
     def errors_ahead(self, horizon: int) -> Floats:
         """Measured minus predicted output `horizon` steps ahead, on the scored rows only."""
@@ -104,8 +110,10 @@ class Trial:
         if not self.model.dynamic:
             return self.free_run
         problem = self.problem
-        return simulation.steps_ahead(self.model, problem.columns, problem.records, horizon)
+        step = partial(problem.step, self.model)
+        values: Floats = simulation.steps_ahead(self.program, step, problem.records, horizon)[0]
+        return values
 
     def _scored(self, values: Floats) -> Floats:
-        errors: Floats = (self.problem.records.measured - values)[self.problem.scored]
+        errors: Floats = (self.problem.records.measured[0] - values)[self.problem.scored]
         return errors

@@ -96,7 +96,7 @@ class Anatomy:
     def part(self, site: Site) -> Program:
         """The program of the subtree at `site`."""
         span = slice(site.start, site.place + 1)
-        return Program(self.program.code[span], self.program.values[span], 1)
+        return self.program.with_trees(self.program.code[span], self.program.values[span], 1)
 
     def with_node(self, site: Site, node: Node, values: Floats | None = None) -> Draft:
         """The draft that has `node` in place of the one at `site`."""
@@ -126,7 +126,7 @@ class Anatomy:
         values = self.program.values if values is None else values
         code = np.concatenate((code[:start], new.code, code[stop:]))
         values = np.concatenate((values[:start], new.values, values[stop:]))
-        return _draft(terms, Program(code, values, len(terms)), (term,))
+        return _draft(terms, self.program.with_trees(code, values, len(terms)), (term,))
 
 
 def _draft(terms: Sequence[Node], program: Program, touched: Sequence[int]) -> Draft:

@@ -11,10 +11,10 @@ import numpy as np
 from workbench.caching import cached
 from workbench.fitting import criteria
 from workbench.fitting.linear_models import best_linear
-from workbench.fitting.problem import Problem
+from workbench.fitting.problem import Problem, with_noise
 from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import tune, with_one_step_weights
+from workbench.fitting.tuning import equation_noise, from_best_start, tune, with_one_step_weights
 from workbench.model.expression.nodes import Node, Number
 from workbench.model.kernels.program import Program, with_values
 from workbench.model.model import Model
@@ -65,7 +65,7 @@ class MultigeneBreeder(Breeder[Climb]):
         """The first generation also holds a constant and the best linear model."""
         problem = self._problem
         planner = Planner(problem, population, self._limits, generation, rng)
-        sampled, rough = len(problem.sample.measured) / len(problem.data), []
+        sampled, rough = problem.sample.rows / len(problem.data), []
         if not len(population):
             rough = [
                 self.adopt(problem.model([Number(0.0)])),
@@ -124,16 +124,24 @@ class MultigeneBreeder(Breeder[Climb]):
         oversize = model.size > rules.largest or model.parameters > rules.most_parameters
         if oversize or not self._stress.passes(program):
             return None
+        noise = equation_noise(problem, program)
+        model, program = (
+            problem.model(model.terms, noise) if noise else model,
+            with_noise(program, noise),
+        )
         traits = self._traits(program, plan.island, plan.generation)
         if traits.variance > 2 * problem.variance or traits.risk == math.inf:
             return None
         # About five passes a fit, each of some four operations a node.
-        flops = 20.0 * self.effort(plan) * len(program.code) * len(problem.sample.measured)
+        flops = 20.0 * self.effort(plan) * len(program.code) * problem.sample.rows
         return Candidate(model, (), traits, flops, program=program)
 
     def _traits(self, program: Program, island: int, generation: int) -> Traits:
         problem = self._problem
-        fit, (risk, plain_risk) = tune(program, problem.sample, 0), self._risk.with_plain(program)
+        fit, (risk, plain_risk) = (
+            from_best_start(program, problem.sample),
+            self._risk.with_plain(program),
+        )
         return Traits(
             island=island,
             born=generation,
@@ -146,7 +154,7 @@ class MultigeneBreeder(Breeder[Climb]):
 
     def adopt(self, model: Model) -> Candidate:
         """A user's equation as it is."""
-        return Candidate(model, (), self._traits(self._problem.assemble(model.terms), FRONT, 0))
+        return Candidate(model, (), self._traits(self._problem.program(model), FRONT, 0))
 
     def survive(self, population: Population, offspring: Population, rng: Random) -> Population:
         """The most preferable of all, the least risky, and the best of each island."""

@@ -56,9 +56,9 @@ def regress(parent: Anatomy, context: Context) -> Iterator[Draft]:
     if not genes.feedback or "mul" not in genes.primitives:
         return
     factors = _factors(parent, context)
-    rows = np.flatnonzero(~np.isnan(problem.sample.measured))[problem.warmup :][:_MOST_ROWS]
+    rows = np.flatnonzero(~np.isnan(problem.sample.measured[0]))[problem.warmup :][:_MOST_ROWS]
     values = np.array([problem.column(factor)[rows] for factor in factors])
-    target = problem.sample.measured[rows]
+    target = problem.sample.measured[0, rows]
     indices = range(len(factors))
     powers = [list(p) for n in range(4) for p in combinations_with_replacement(indices, n)]
     if len(rows) < 2 * len(powers):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.fitting.tuning import normal_equations
 from workbench.model.expression.nodes import ONE, Node, Number, Signal, call
 from workbench.model.expression.simplifying import split_weight
-from workbench.model.kernels.least_squares import explained, normal_equations
+from workbench.model.kernels.least_squares import explained
 from workbench.model.kernels.program import Program, extended
 from workbench.model.kernels.sensitivities import WHOLE_MODEL
 from workbench.model.primitives import FILTERS
@@ -57,7 +58,7 @@ def _promising(parent: Anatomy, genes: list[Gene], sites: list[tuple[int, int]])
     """The few probes that explain most of the residual for their size."""
     programs = [program for _, program in genes]
     program, records = extended(parent.program, programs), parent.problem.sample
-    gram = normal_equations(program, parent.free, np.array(sites), records, parent.whitening)
+    gram = normal_equations(program, records, parent.whitening, parent.free, np.array(sites))
     if not math.isfinite(gram[-1, -1]):
         return []
     shares = explained(gram, len(parent.free)).tolist()

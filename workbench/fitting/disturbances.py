@@ -1,0 +1,118 @@
+"""Finds the disturbance that best explains some residuals, by their exact likelihood."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.arrays import Floats, Ints
+from workbench.model.expression.nodes import Number
+from workbench.model.kernels import least_squares
+from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
+from workbench.model.kernels.program import Records
+from workbench.model.lowering import lower
+from workbench.model.step import innovations_form
+from workbench.model.system import Disturbance, System
+
+_NOTHING_AT_ALL = lower(System.of("residual", [Number(0.0, True)])).program()
+_EDGE = 0.9995  # of a root: nearer to 1, a random walk explains as much
+
+
+class Orders(NamedTuple):
+    """How many `ar` and `ma` weights are fitted, and whether the disturbance also `drifts`."""
+
+    ar: int = 0
+    ma: int = 0
+    drifts: bool = False
+
+    def disturbance(self, roots: Sequence[float], deviation: float) -> Disturbance:
+        """The disturbance of these partial autocorrelations and moving-average weights."""
+        partial = [*map(float, roots[: self.ar]), *[1.0] * self.drifts]
+        ar = partial
+        if partial[1:]:
+            first, second = partial
+            ar = [1 + first, -first] if self.drifts else [first * (1 - second), second]
+        return Disturbance(deviation, tuple(ar), tuple(map(float, roots[self.ar :])))
+
+
+WHITE, WALK = Orders(), Orders(drifts=True)
+CANDIDATES = (
+    *(Orders(ar, ma) for ar, ma in ((0, 0), (1, 0), (1, 1), (2, 0), (2, 1))),
+    *(Orders(ar, ma, True) for ar, ma in ((0, 0), (0, 1), (1, 0), (1, 1))),
+)
+
+
+class Explanation(NamedTuple):
+    """A `disturbance` of some `orders`, the `roots` that give it, and its information criterion."""
+
+    bic: float
+    orders: Orders
+    roots: tuple[float, ...]
+    disturbance: Disturbance
+
+
+def filter_row(disturbance: Disturbance) -> Floats:
+    """A disturbance of up to two states, as a row of `Whitener.noise`."""
+    poles, loads, covariance = innovations_form(disturbance)
+    row = np.zeros(7)
+    row[: len(poles)], row[2 : 2 + len(loads)] = poles, loads
+    row[4 : 3 + 2 * len(poles)] = covariance[np.triu_indices(len(poles))]
+    return row
+
+
+class Residuals:
+    """One output's residuals, which are NaN where there is none, in `segments` as in `Records`."""
+
+    def __init__(self, values: Floats, segments: Ints, least: float) -> None:
+        row, self._least = np.ascontiguousarray(values[None]), least
+        self._records = Records(row, row, segments, np.zeros((len(segments), 1)), False)
+
+    def explained(self, orders: Orders, roots: Sequence[float] = ()) -> Explanation:
+        """The disturbance with these roots, and the deviation that is likeliest for it."""
+        noise, records = filter_row(orders.disturbance(roots, 1.0))[None], self._records
+        program, effort = _NOTHING_AT_ALL, Effort(0, 0.0, math.inf, math.inf, False)
+        _, loss, (count, *_, logarithms), *_ = least_squares.fit(
+            program,
+            NO_SITES[:, 0].copy(),
+            NO_BOUNDS,
+            NO_SITES,
+            records,
+            records.initial,
+            NOTHING,
+            noise,
+            effort,
+            NOTHING,
+        )
+        deviation = max(math.sqrt(loss / max(count, 1)), self._least)
+        bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(max(count, 1))
+        return Explanation(bic, orders, tuple(roots), orders.disturbance(roots, deviation))
+
+    def fitted(self, orders: Orders, roots: Sequence[float] | None = None) -> Explanation:
+        """The likeliest disturbance of these orders, from some `roots` or from a guess."""
+        from scipy.optimize import minimize  # slow to import
+
+        guess = [0.5 if orders.drifts else 0.9, 0.0][: orders.ar] + [-0.3] * orders.ma
+        if not guess:
+            return self.explained(orders)
+        found = minimize(
+            lambda free: self.explained(orders, np.tanh(free).tolist()).bic,
+            np.arctanh(guess if roots is None else roots),
+            method="L-BFGS-B",
+            bounds=[(-math.atanh(_EDGE), math.atanh(_EDGE))] * len(guess),
+            options={"ftol": 1e-7, "eps": 1e-6, "maxiter": 40},
+        )
+        return self.explained(orders, np.tanh(found.x).tolist())
+
+    def best(self, candidates: Sequence[Orders]) -> Explanation:
+        """The best of `candidates`. White noise needs no rival if it shows no correlation."""
+        if WHITE in candidates:
+            white, values = self.explained(WHITE), self._records.measured[0]
+            known = np.concatenate([values[free:stop] for _, free, stop in self._records.segments])
+            known = known[~np.isnan(known)]
+            shared = [known[lag:] @ known[:-lag] for lag in range(1, min(6, len(known)))]
+            strongest = np.square([*shared, sum(shared) / math.sqrt(5)]).max()
+            limit = math.log(len(known) + 1) * len(known) * white.disturbance.deviation**4
+            if strongest <= limit or not candidates[1:]:
+                return white
+        return min(self.fitted(orders) for orders in candidates)

@@ -1,0 +1,152 @@
+"""Fits a written system to records, with each segment's initial state, under given disturbances."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.arrays import Floats
+from workbench.fitting.disturbances import filter_row
+from workbench.model import simulation, steady
+from workbench.model.expression.nodes import DELAY, Call, Number, walk
+from workbench.model.integration import Scheme
+from workbench.model.kernels import least_squares
+from workbench.model.kernels.least_squares import NO_SITES, NOTHING, Effort
+from workbench.model.kernels.prior import start_seeds
+from workbench.model.kernels.program import Program, Records, parameters
+from workbench.model.lowering import lower
+from workbench.model.system import Disturbance, System
+
+_RELOWERINGS, _DELAY_REACH = 30, 1.5  # the second is in samples
+
+
+class Estimate(NamedTuple):
+    """A fitted `system`, its whitened `loss`, and the `values` of its outputs and other equations."""
+
+    loss: float
+    system: System
+    values: Floats
+
+
+class Lowered(NamedTuple):
+    """A plant's `program`, the `names` and `bounds` of its numbers, and the lines of its equations."""
+
+    program: Program
+    names: list[str]
+    bounds: Floats
+    lines: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    """Fits on some `records`, whose inputs and outputs are in the order of the system's."""
+
+    records: Records
+    scheme: Scheme
+
+    def lowered(self, system: System) -> Lowered:
+        """`system` with its numbers named. A dead time may move only near its present lags."""
+        numbered = system.numbered()
+        step, period = lower(numbered, scheme=self.scheme), system.period or 1.0
+        bounds = {each.number.name: (each.low, each.high) for each in system.named}
+        trees = [term for each in numbered.equations for term in each.terms]
+        for tree in (*trees, *(each.body for each in numbered.functions)):
+            for _, node in walk(tree):
+                match node:
+                    case Call(name, (_, Number(value, False, own))) if name == DELAY:
+                        (low, high), reach = bounds.get(own, (0.0, math.inf)), _DELAY_REACH * period
+                        bounds[own] = max(low, value - reach, 0.0), min(high, value + reach)
+        names, free = step.numbers, (-math.inf, math.inf)
+        table = np.array([bounds.get(name, free) for name in names], float).reshape(-1, 2)
+        return Lowered(step.program(), names, table, [step.places[name] for name in system.defined])
+
+    def _solved(
+        self, lowered: Lowered, noise: Floats, effort: Effort, only_start: bool, columns: Floats
+    ) -> tuple[Floats, float, Floats, Floats]:
+        """The program's values, the loss, and the `starts` and `pasts` of the fitted run."""
+        program, records = lowered.program, self.records._replace(dense=False)
+        starts = steady.starts(program, records)[0]
+        sizes = 1 + np.abs(starts).max(axis=0) + np.nanmax(np.abs(records.measured), initial=0.0)
+        spreads = np.where(program.lines["unscaled"], sizes, 1.0)
+        seeds = start_seeds(
+            program._replace(prior=program.prior * np.outer(spreads, spreads)), False
+        )
+        count = 0 if only_start else len(lowered.names)
+        free, bounds = parameters(program)[:count], lowered.bounds[:count]
+        if columns is not NOTHING:
+            columns.resize((*records.measured.shape, count + 1 + len(seeds)), refcheck=False)
+        values, loss, _, pasts, _ = least_squares.fit(
+            program, free, bounds, NO_SITES, records, starts, seeds, noise, effort, columns
+        )
+        return values, loss, starts, pasts
+
+    def fit(
+        self, system: System, disturbances: Sequence[Disturbance], iterations: int = 100
+    ) -> Estimate:
+        """Levenberg-Marquardt from the system's own numbers. A run that diverges has no finite loss."""
+        noise, effort = (
+            np.array([*map(filter_row, disturbances)]),
+            Effort(iterations, 1e-10, math.inf, math.inf, False),
+        )
+        best, lowered = Estimate(math.inf, system, np.empty(0)), self.lowered(system)
+        for _ in range(_RELOWERINGS):
+            program = lowered.program
+            values, loss, starts, pasts = self._solved(lowered, noise, effort, False, NOTHING)
+            if not loss < best.loss * (1 - 1e-6):
+                break
+            system = system.with_values(
+                dict(zip(lowered.names, values[parameters(program)].tolist(), strict=True))
+            )
+            records, lines = self.records._replace(dense=False), np.array(lowered.lines)
+            run = simulation.run(program._replace(values=values), records, starts, pasts, lines)
+            best = Estimate(loss, system, run)
+            if DELAY not in system.operations:
+                break
+            before, lowered = lowered, self.lowered(system)
+            if np.array_equal(program.code, lowered.program.code) and np.allclose(
+                before.bounds, lowered.bounds
+            ):
+                break
+        return best
+
+    def sensitivities(
+        self, system: System, disturbances: Sequence[Disturbance]
+    ) -> tuple[list[str], Floats, Floats]:
+        """The numbers' names, the outputs' derivatives by them, and the residuals, all whitened.
+
+        The last two are indexed [output, row, number] and [output, row], and are NaN where nothing
+        is scored. What each segment's initial state can make up for is taken out of both.
+        """
+        lowered, records = self.lowered(system), self.records
+        noise, columns, count = (
+            np.array([*map(filter_row, disturbances)]),
+            np.zeros((1, 1, 1)),
+            len(lowered.names),
+        )
+        loss = self._solved(
+            lowered, noise, Effort(0, 0.0, math.inf, math.inf, True), False, columns
+        )[1]
+        scored = ~np.isnan(records.measured) & (loss < math.inf)
+        scored[:, simulation.warm_rows(records)] = False
+        weight = (columns[..., count] ** 2).sum() / max(scored.sum(), 1) + 1e-300
+        for start, _, stop in records.segments:
+            own, state = columns[:, start:stop, : count + 1], columns[:, start:stop, count + 1 :]
+            gram = np.einsum("jki,jkn->in", state, state) + weight * np.eye(state.shape[2])
+            own -= state @ np.linalg.lstsq(gram, np.einsum("jki,jkn->in", state, own))[0]
+        columns[~scored] = np.nan
+        return lowered.names, columns[..., :count], columns[..., count]
+
+    def in_pieces(self, rows: int) -> "Estimation":
+        """Multiple shooting: the same fit, starting afresh every so many rows."""
+        records, warmup = self.records, int(np.diff(self.records.segments[:, :2]).min())
+        cuts = [
+            np.arange(start, max(stop - rows // 2, start + 1), rows)
+            for start, _, stop in records.segments
+        ]
+        bounds, outputs = np.append(np.concatenate(cuts), records.rows), len(records.measured)
+        pieces = simulation.warmed(
+            records.signals, bounds, max(min(warmup, rows // 4), 1), outputs, wait=True
+        )
+        return replace(self, records=pieces)

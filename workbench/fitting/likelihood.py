@@ -1,0 +1,70 @@
+"""Fits a system with noise in its equations, by the likelihood that the estimator gives.
+
+The estimator keeps the state near the measurements, so the plant need not be stable. The
+derivatives of its innovations are taken by differences.
+"""
+
+import numpy as np
+
+from workbench.arrays import Floats
+from workbench.fitting.estimation import Estimation
+from workbench.model import simulation
+from workbench.model.kernels.program import parameters
+from workbench.model.lowering import lower
+from workbench.model.system import Disturbance, Kind, System
+
+_EVALUATIONS, _FIRST_SHARE, _LEAST_SHARE = 60, 0.01, 1e-6  # the shares are of a signal's range
+
+
+def with_equation_noise(estimation: Estimation, plant: System, measurement_noise: bool) -> System:
+    """`plant` fitted with noise in each equation that has a state, and perhaps on each output."""
+    from scipy.optimize import least_squares  # slow to import
+
+    moving = [each.name for each in plant.equations if each.kind != Kind.ALGEBRAIC]
+    exact = {
+        each.name
+        for each in plant.equations
+        if each.kind == Kind.DIFFERENCE and not measurement_noise
+    }
+    sensed = [name for name in plant.outputs if name not in exact]
+    spans = np.array([np.ptp(plant.ranges.get(name, 0.0)) or 1.0 for name in (*moving, *sensed)])
+
+    def noisy(system: System, sizes: list[float]) -> System:
+        for name, size in zip(moving, sizes, strict=False):
+            system = system.with_equation(system.defined[name]._replace(noise=size))
+        for name, size in zip(sensed, sizes[len(moving) :], strict=True):
+            system = system.with_equation(
+                system.defined[name]._replace(disturbance=Disturbance(size))
+            )
+        return system
+
+    marked = noisy(plant, [1.0] * len(spans))
+    (program, names, bounds, _), records = estimation.lowered(marked), estimation.records
+    places, free = lower(marked, scheme=estimation.scheme).places, parameters(program)
+    lines = [places.get(f"{name}\0noise", places[name]) for name in moving]
+    lines += [places[f"{name}\0measured"] for name in sensed]
+    scored = ~np.isnan(records.measured)
+    scored[:, simulation.warm_rows(records)] = False
+
+    def misfit(unknowns: Floats) -> Floats:
+        """Scaled so that the lowest sum of squares is the highest likelihood."""
+        program.values[free], program.lines["noise"][lines] = (
+            unknowns[: len(free)],
+            spans * np.exp(unknowns[len(free) :]),
+        )
+        found = simulation.tracked(program, records)
+        innovations, variances = found.innovations[scored], found.variances[scored]
+        with np.errstate(all="ignore"):
+            surprises = innovations / np.sqrt(variances)
+            scale = np.exp((np.log(variances).mean() + (surprises**2).mean()) / 2)
+            errors: Floats = surprises * scale / np.sqrt((surprises**2).mean())
+        return errors if np.isfinite(errors).all() else np.full(len(errors), 1e100)
+
+    # Noise that starts too large is found surely; too small, and the likelihood is flat or vast.
+    first = np.concatenate([program.values[free], np.full(len(spans), np.log(10 * _FIRST_SHARE))])
+    low, high = np.vstack([bounds, np.tile(np.log([_LEAST_SHARE, 10.0]), (len(spans), 1))]).T
+    found = least_squares(
+        misfit, first, bounds=(low, high), x_scale="jac", ftol=1e-7, max_nfev=_EVALUATIONS
+    ).x
+    fitted = plant.with_values(dict(zip(names, found.tolist(), strict=False)))
+    return noisy(fitted, (spans * np.exp(found[len(free) :])).tolist())

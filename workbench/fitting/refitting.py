@@ -1,0 +1,283 @@
+"""Fits the numbers of a written system, together with what disturbs it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.checks import whole_number
+from workbench.data import Dataset
+from workbench.data.columns import listed
+from workbench.fitting.disturbances import CANDIDATES, WALK, WHITE, Explanation, Orders, Residuals
+from workbench.fitting.estimation import Estimate, Estimation
+from workbench.fitting.lags import interpolated
+from workbench.fitting.likelihood import with_equation_noise
+from workbench.fitting.problem import Problem
+from workbench.fitting.tuning import with_one_step_weights
+from workbench.model import simulation
+from workbench.model.expression.nodes import Number
+from workbench.model.kernels.program import parameters, with_values
+from workbench.model.model import DivergenceError, Model
+from workbench.model.origin import Origin
+from workbench.model.system import Disturbance, Kind
+
+_KINDS = {"auto": CANDIDATES, "none": (WHITE,), "drift": CANDIDATES[5:], "equations": ()}
+_ROUNDS, _SCATTERED_STARTS, _PIECE, _WARMUP = 12, 6, 40, 30
+_LEAST_NOISE = 1e-7  # of an output's range
+_CLOSE, _POOR = 0.35, 0.5  # what a free run leaves of an output's deviation
+
+
+class _Joint(NamedTuple):
+    """A plant, and for each output the disturbance that explains what it leaves."""
+
+    bic: float
+    estimate: Estimate
+    explanations: list[Explanation]
+
+
+def refit(
+    equation: Model | str, data: Dataset, warmup: int | None = None, *, disturbance: str = "auto"
+) -> Model:
+    """The same system with its numbers fitted to `data`, from those that it holds.
+
+    Each segment's initial state is fitted with them. `warmup` rows of each segment are not scored:
+    by default as many as in the model's search, or else only those that its inputs' lags need.
+
+    `disturbance` is "auto" to choose one for each output, "none" to fit the free-run error as it
+    is, "drift" for one with a random walk, or "equations" for noise in the equations, which suits
+    an unstable plant.
+    """
+    model = equation if isinstance(equation, Model) else Model.parse(equation)
+    if not isinstance(disturbance, str) or disturbance not in _KINDS:
+        raise ValueError(f"disturbance must be one of {listed(_KINDS)}, not {disturbance!r}.")
+    job = Refitting(model, data, warmup)
+    if not model.dynamic:
+        return job.finished(job.joint(job.free_run(), (WHITE,)), (WHITE,))
+    candidates, rivals = _KINDS[disturbance], []
+    free_run = job.free_run() if candidates else None
+    if free_run and free_run.loss < math.inf:
+        joint = job.disturbed(free_run, candidates)
+        rivals.append(job.finished(joint, candidates))
+        if disturbance != "auto" or job.left(joint.estimate) < _POOR:
+            return rivals[0]
+    if disturbance in ("auto", "equations") and any(
+        each.kind != Kind.ALGEBRAIC for each in model.equations
+    ):
+        rivals += job.with_noisy_equations()
+    scores = [job.bic(each) for each in rivals]
+    if not min(scores, default=math.inf) < math.inf:
+        raise DivergenceError("The equation diverges on this data. Try other starting numbers.")
+    return rivals[int(np.argmin(scores))]
+
+
+class Refitting:
+    """A plant on data, made ready. `whole` fits all the rows, and `sample` enough to choose by."""
+
+    def __init__(self, model: Model, data: Dataset, warmup: int | None = None) -> None:
+        if not isinstance(data, Dataset):
+            raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
+        if not (shared := [name for name in model.outputs if name in data.outputs]):
+            raise ValueError(
+                f"The equation is for {listed(model.outputs)}, not {listed(data.outputs)}."
+            )
+        aligned, stated = model.align(data), model.stated_warmup if warmup is None else warmup
+        period = data.period or model.period
+        self._data, self._origin = data, Origin.of(data, 0, 0)
+        plant = replace(
+            model.without_disturbances(), period=period, ranges=self._origin.ranges, origin=None
+        )
+        if (
+            plant.is_plain and data.dynamic and not plant.dynamic
+        ):  # so that it runs as its data does
+            plant = plant.with_equation(plant.equations[0]._replace(kind=Kind.DIFFERENCE))
+        depths = plant.lowerings.usual().step.depths
+        needed = max((depths.get(name, 0) for name in plant.inputs), default=0)
+        skipped = max(needed, 1) if stated is None else whole_number("warmup", stated, 0)
+        self.plant = replace(plant, stated_warmup=None if stated is None else skipped)
+
+        signals = aligned.signals.copy()
+        problems = [
+            Problem(data.only(name), max(plant.max_lag, 1), warmup=skipped) for name in shared
+        ]
+        for name, problem in zip(shared, problems, strict=True):
+            signals[len(plant.inputs) + plant.outputs.index(name), problem.outliers] = np.nan
+        self._aligned, self._skipped = replace(aligned, signals=signals), skipped * plant.dynamic
+        self._windows = (
+            problems[0].windows if problems[0].sample is not problems[0].cleaned else None
+        )
+        self._spans = [np.ptp(self.plant.ranges.get(name, 0.0)) or 1.0 for name in plant.outputs]
+        self._integrate(self.plant)
+
+    def _integrate(self, plant: Model) -> None:
+        """Settle how finely to integrate, which depends on the numbers."""
+        aligned, wait = self._aligned, self.plant.dynamic
+        scheme = plant.lowerings.scheme_on(aligned)
+        records = simulation.warmed(
+            aligned.signals, aligned.bounds, self._skipped, aligned.outputs, wait=wait
+        )
+        self.sample = self.whole = Estimation(records, scheme)
+        if self._windows:
+            signals = np.ascontiguousarray(aligned.signals[:, self._windows[0]])
+            records = simulation.warmed(
+                signals, self._windows[1], self._skipped, aligned.outputs, wait=wait
+            )
+            self.sample = Estimation(records, scheme)
+
+    def _starts(self) -> Iterator[Model]:
+        """The plant as written, and then other numbers that may lead further."""
+        plant, white = self.plant, [Disturbance(span) for span in self._spans]
+        yield plant
+        if plant.is_plain:
+            program, records = plant.lowerings.usual().program, self.sample.records
+            filled = np.array(
+                [interpolated(row, np.array([0, len(row)])) for row in records.signals]
+            )
+            records = records._replace(signals=filled, initial=np.nan_to_num(records.initial))
+            yield plant.with_terms(
+                with_values(
+                    plant.terms, with_one_step_weights(program, parameters(program), records).values
+                )
+            )
+        if plant.dynamic:
+            yield self.sample.in_pieces(max(_PIECE, 4 * self._skipped)).fit(plant, white, 30).system
+        rng, bounds = np.random.default_rng(0), {each.number.name: each[1:] for each in plant.named}
+
+        def scattered(number: Number) -> float:
+            return float(
+                np.clip(
+                    number.value * math.exp(rng.normal()),
+                    *bounds.get(number.name, (None, math.inf)),
+                )
+            )
+
+        for _ in range(_SCATTERED_STARTS * (not plant.is_plain)):
+            numbers = [
+                each
+                for each in plant.numbered().leaves
+                if isinstance(each, Number) and not each.fixed
+            ]
+            yield plant.with_values({each.name: scattered(each) for each in numbers})
+
+    def free_run(self) -> Estimate:
+        """The best fit of the free-run error, in which each output counts by its range."""
+        white = [Disturbance(span) for span in self._spans]
+        best = min(
+            (self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss
+        )
+        if best.loss < math.inf and best.system.integrates:
+            self._integrate(best.system)
+            best = self.sample.fit(best.system, white)
+        if not (best.loss < math.inf or self.plant.dynamic):
+            raise DivergenceError("The equation diverges on this data. Try other starting numbers.")
+        return best
+
+    def _residuals(self, estimation: Estimation, estimate: Estimate) -> Iterator[Residuals]:
+        records = estimation.records
+        for measured, values, span in zip(
+            records.measured, estimate.values, self._spans, strict=False
+        ):
+            yield Residuals(measured - values, records.segments, _LEAST_NOISE * span)
+
+    def left(self, estimate: Estimate) -> float:
+        """The largest share of an output's deviation that a free run on the sample leaves."""
+        pairs = zip(self.sample.records.measured, estimate.values, strict=False)
+        return max(
+            float(np.nanstd(y - run) / np.nanstd(y)) for y, run in pairs if not np.isnan(y).all()
+        )
+
+    def joint(self, estimate: Estimate, candidates: Sequence[Orders]) -> _Joint:
+        """Fit the disturbances and the plant in turn, until neither gains from the other."""
+        best = _Joint(math.inf, estimate, [])
+        found = [each.best(candidates) for each in self._residuals(self.sample, estimate)]
+        for _ in range(_ROUNDS):
+            bic = sum(each.bic for each in found)
+            if not bic < best.bic - 0.01:
+                residuals = self._residuals(self.sample, estimate)
+                found = [
+                    min(now, each.best(candidates))
+                    for now, each in zip(found, residuals, strict=True)
+                ]
+                if not (bic := sum(each.bic for each in found)) < best.bic - 0.01:
+                    break
+            best = _Joint(bic, estimate, found)
+            estimate = self.sample.fit(estimate.system, [each.disturbance for each in found], 30)
+            if not estimate.loss < math.inf:
+                break
+            residuals = self._residuals(self.sample, estimate)
+            found = [
+                each.fitted(now.orders, now.roots)
+                for now, each in zip(found, residuals, strict=True)
+            ]
+        return best
+
+    def disturbed(self, free_run: Estimate, candidates: Sequence[Orders]) -> _Joint:
+        """The likeliest plant and disturbances, from the free run's fit or from that of its changes."""
+        best = self.joint(free_run, candidates)
+        if all(each.orders == WHITE for each in best.explanations):
+            return best
+        walks = [WALK.disturbance((), each.disturbance.deviation) for each in best.explanations]
+        for start in (self.plant, free_run.system):
+            if (estimate := self.sample.fit(start, walks, 30)).loss < math.inf:
+                best = min(best, self.joint(estimate, candidates), key=lambda each: each.bic)
+        return best
+
+    def with_noisy_equations(self) -> list[Model]:
+        """The plant with noise in its equations: with none on its measurements, and with some."""
+        exact = any(each.kind == Kind.DIFFERENCE for each in self.plant.equations)
+        found = [with_equation_noise(self.sample, self.plant, not exact)]
+        if exact:
+            found.append(with_equation_noise(self.sample, found[0].without_disturbances(), True))
+        return [self._described(each) for each in found]
+
+    def bic(self, model: Model) -> float:
+        """The information criterion of a fitted model, by its estimator, and so alike for all."""
+        noises = [each.noise for each in model.equations if each.noise]
+        weights = [1 + len(d.ar) + len(d.ma) for each in model.equations if (d := each.disturbance)]
+        charge = (len(noises) + sum(weights)) * math.log(self.whole.records.measured.size)
+        with np.errstate(all="ignore"):
+            return float(
+                np.nan_to_num(charge - 2 * model.log_likelihood(self._aligned), nan=math.inf)
+            )
+
+    def finished(self, joint: _Joint, candidates: Sequence[Orders]) -> Model:
+        """The model of a joint fit, taken on to all the rows."""
+        estimate, found = joint.estimate, [each.disturbance for each in joint.explanations]
+        if self.sample is not self.whole:
+            estimate = self.whole.fit(estimate.system, found, 5)
+            if not estimate.loss < math.inf:
+                raise DivergenceError(
+                    "The equation diverges on this data. Try other starting numbers."
+                )
+        model, measured = estimate.system, self.whole.records.measured
+        runs = dict(zip(model.defined, estimate.values[len(measured) :], strict=True))
+        ranges = {name: (float(run.min()), float(run.max())) for name, run in runs.items()}
+        model = replace(model, ranges={**ranges, **model.ranges})
+        unsure = model.dynamic and replace(model, stated_warmup=None).warmup > max(model.max_lag, 1)
+        for name, each, values, span in zip(
+            model.outputs, found, measured, self._spans, strict=True
+        ):
+            # Where the fit is exact and the state is measured, the usual rule serves any data best.
+            if (
+                model.dynamic
+                and not np.isnan(values).all()
+                and (unsure or each.deviation > _LEAST_NOISE * span)
+            ):
+                model = model.with_equation(model.defined[name]._replace(disturbance=each))
+        return self._described(model)
+
+    def _described(self, model: Model) -> Model:
+        """`model` with its warm-up and its origin."""
+        if model.stated_warmup is None and model.dynamic:
+            usual, least = int(np.median(np.diff(self._aligned.bounds))), max(model.max_lag, 1)
+            more = min(_WARMUP, usual // 5) * (model.warmup > least)
+            model = replace(model, stated_warmup=least + more)
+        origin = replace(
+            self._origin, warmup=model.warmup, max_lag=max(model.max_lag, 1) * model.dynamic
+        )
+        try:
+            error = float(np.nanmin(np.array(model.rmse(self._aligned)) / self._spans))
+        except DivergenceError:
+            return replace(model, origin=origin)
+        return replace(model, origin=replace(origin, error=error))
