@@ -145,6 +145,20 @@ def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
     assert [wb.load(path) for path in tmp_path.iterdir()] == [MODEL]
 
 
+def test_a_save_waits_while_another_program_holds_the_file(tmp_path, monkeypatch):
+    replace, waited = Path.replace, []
+
+    def held_for_a_second(draft, target):
+        if sum(waited) < 1:
+            raise PermissionError(13, "Access is denied")
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", held_for_a_second)
+    monkeypatch.setattr(time, "sleep", waited.append)
+    MODEL.save(tmp_path / "model.json")
+    assert [wb.load(path) for path in tmp_path.iterdir()] == [MODEL]
+
+
 def test_a_process_killed_while_saving_leaves_a_whole_file(tmp_path):
     path = tmp_path / "run.json"
     script = (

@@ -1,5 +1,5 @@
 from . import export
-from .data import Dataset
+from .data import Dataset, DataWarning
 from .data.reading import read_table
 from .fitting.linear_models import linear_model
 from .fitting.tuning import refit
@@ -19,6 +19,7 @@ from .search.regressor import SymbolicRegressor
 __all__ = [
     "METHODS",
     "OBJECTIVES",
+    "DataWarning",
     "Dataset",
     "DivergenceError",
     "Goal",

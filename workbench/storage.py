@@ -18,6 +18,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 FORMAT, VERSION = "mogp-workbench", 2
 
 _ABANDONED_SECONDS = 600  # a draft that is younger may belong to a save in another process
+_WAITS = [0.01 * 2**attempt for attempt in range(9)]  # five seconds in all
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -30,24 +31,55 @@ def destination(path: FilePath) -> Path:
     raise ValueError(f"Cannot save to {path}: give a file name in a folder that exists.")
 
 
+def check_writable(path: FilePath) -> Path:
+    """The file that saving to `path` replaces, once a trial has shown that it can be written."""
+    target = destination(path)
+    try:
+        with _draft(target) as draft:
+            draft.write_bytes(b"")
+    except OSError as error:
+        raise ValueError(f"Cannot save to {path}: {error.strerror}.") from None
+    return target
+
+
 def write_text(path: FilePath, text: str) -> None:
     """Replace the file at `path` all at once, by way of a hidden draft beside it."""
     target = destination(path)
-    stem = f".{target.name[:50]}"
-    draft = target.with_name(f"{stem}.{secrets.token_hex(4)}.draft")
-    try:
-        draft.touch(target.stat().st_mode if target.exists() else 0o666)
+    with _draft(target) as draft:
         with draft.open("wb") as file:
             file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    for left in target.parent.glob(f"{glob.escape(stem)}.{'[0-9a-f]' * 8}.draft"):
+        rename(draft, target)
+    for left in target.parent.glob(f"{glob.escape(_stem(target))}.{'[0-9a-f]' * 8}.draft"):
         with suppress(OSError):
             if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
                 left.unlink()
+
+
+def rename(source: Path, target: Path) -> None:
+    """Move a file, waiting a while if Windows refuses because another program has it open."""
+    for seconds in _WAITS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
+
+
+@contextmanager
+def _draft(target: Path) -> Iterator[Path]:
+    draft = target.with_name(f"{_stem(target)}.{secrets.token_hex(4)}.draft")
+    try:
+        draft.touch(target.stat().st_mode if target.exists() else 0o666)
+        yield draft
+    finally:
+        with suppress(OSError):  # a later save clears it away
+            draft.unlink()
+
+
+def _stem(target: Path) -> str:
+    return f".{target.name[:50]}"
 
 
 def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:

@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import signal
 import subprocess
@@ -108,6 +109,45 @@ def test_ctrl_c_prints_and_saves_what_there_is(command, monkeypatch):
     done = command(f"fit a.csv {QUICK} --save m.json")
     assert done.code == 130
     assert repr(wb.load("m.json")) in done.out
+
+
+def test_ctrl_c_before_the_first_generation_leaves_an_earlier_search(command, monkeypatch):
+    command(f"fit a.csv {QUICK} --save-search s.json")
+    earlier = Path("s.json").read_bytes()
+    monkeypatch.setattr(wb.Search, "_advance", lambda *_: signal.raise_signal(signal.SIGINT))
+    assert command(f"fit b.csv {QUICK} --save-search s.json").code == 130
+    assert Path("s.json").read_bytes() == earlier
+
+
+def test_fit_finds_out_first_that_it_cannot_save_and_prints_before_it_saves(command, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(os, "fsync", refuse)
+    late = command(f"fit a.csv {QUICK} --save m.json")
+    assert (late.code, "Recommended:" in late.out) == (2, True)
+    monkeypatch.setattr(Path, "touch", refuse)
+    early = command(f"fit a.csv {QUICK} --save m.json")
+    assert (early.out, "Cannot save to m.json: Permission denied" in early.err) == ("", True)
+
+
+def test_bad_values_are_left_out_unless_trusted_and_ranges_on_request(command):
+    table = plant_table()
+    table.loc[50, "u"] = -9999
+    table.to_csv("a.csv", index=False)
+    done = command(f"fit a.csv {QUICK} --exclude 0 9 --keep 0 99")
+    assert "89 rows in 2 segments" in done.out
+    assert "--trust='u'" in done.out
+    assert "120 rows in 1 segment" in command(f"fit a.csv {QUICK} --trust u").out
+    assert command("simulate plant.json a.csv").err.count("holds a code") == 1
+    assert "holds a code" not in command("simulate plant.json a.csv --trust-all").err
+
+
+def test_fit_says_once_that_steady_state_was_probably_meant(command):
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 200))
+    pd.DataFrame({"a": a, "b": b, "y": a * b}).to_csv("a.csv", index=False)
+    done = command(f"fit a.csv {QUICK}")
+    assert (done.out + done.err).count("--static") == 1
 
 
 def test_simulate_writes_the_free_run_and_names_its_score(command):

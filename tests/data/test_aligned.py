@@ -40,7 +40,7 @@ def test_junk_or_nothing_in_the_output_is_missing():
         (pd.DataFrame({"U": [1]}), "no column 'u'. Did you mean 'U'"),
         (pd.DataFrame({"u": [1, -np.inf]}), "'u' is infinite at row 1"),
         (pd.DataFrame([[1, 2]], columns=["u", "u"]), "1 and 2 are both called 'u'"),
-        (pd.DataFrame({"u": ["on", "off"]}), "'u' is not numeric: row 0 holds 'on'"),
+        (pd.DataFrame({"u": ["red", "blue"]}), "'u' is not numeric: row 0 holds 'red'"),
         (pd.DataFrame({"u": ["2", "1,5"]}), "row 1 holds '1,5'"),
         ([log(), log()[["y"]]], "Experiment 1: .*no column 'u'"),
         ([log(), log(20, "5min")], "every 300 s.*every 60 s.*resample="),

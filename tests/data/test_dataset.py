@@ -48,9 +48,9 @@ def test_a_column_called_time_is_the_clock_unless_it_has_another_role():
         (log().assign(y=[1, 2] + [None] * 58), {}, "Too few measured outputs"),
         (log().assign(y=3), {}, "'y' is constant"),
         (log().assign(y=[1, np.inf] * 30), {}, "'y' is infinite at row 1"),
-        (log().assign(y="high"), {}, "'y' is not numeric"),
+        (log().assign(y="tall"), {}, "'y' is not numeric"),
         (log().assign(u=np.nan), {"inputs": "u"}, "'u' has no values"),
-        (log().assign(u=[1, None] * 30), {"inputs": "u"}, "No two usable rows"),
+        (log().assign(u=[1, None] * 30), {"inputs": "u"}, "rows stand alone"),
         (log().assign(end=log()["stamp"][0]), {}, "'stamp', 'end'.*time="),
     ],
 )
@@ -133,12 +133,6 @@ def test_names_stay_text_in_a_notebook():
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
     assert "<i>" not in page
-
-
-def test_a_likely_code_for_missing_is_pointed_out():
-    table = log().assign(u=lambda t: t["u"].mask(t.index % 9 == 0, -9999))
-    assert "missing=-9999" in Dataset(table, output="y").notes[0]
-    assert Dataset(log(), output="y").notes == []
 
 
 def test_experiments_in_different_units_are_refused():

@@ -1,6 +1,8 @@
 import copy
 import math
 import os
+import re
+import shutil
 import stat
 from dataclasses import replace
 from pathlib import Path
@@ -85,16 +87,31 @@ def test_short_runs_add_up_to_a_private_checkpoint(monkeypatch, state_folder, ca
     assert small_search(checkpoint=False).run(1).checkpoint is None
 
 
-def test_only_the_latest_private_checkpoints_are_kept(monkeypatch, tmp_path):
+def test_only_the_latest_private_checkpoints_and_open_ones_are_kept(monkeypatch, tmp_path):
     monkeypatch.setattr(checkpoints, "SECONDS", 0.0)
     monkeypatch.setattr(checkpoints, "user_state_path", lambda name: tmp_path)
-    state, paths = small_search().state, []
-    for number in range(12):
-        checkpoint = checkpoints.Checkpoint(True)
+    state, paths, still_open = small_search().run(1).state, [], checkpoints.Checkpoint(True)
+    shutil.rmtree(tmp_path / "checkpoints")
+    for number in range(13):
+        checkpoint = checkpoints.Checkpoint(True) if number else still_open
         checkpoint.keep(state, Path.touch)
         os.utime(checkpoint.place, (number, number))
         paths.append(checkpoint.place)
-    assert set((tmp_path / "checkpoints").iterdir()) == set(paths[2:])
+    assert set((tmp_path / "checkpoints").glob("*.json")) == {paths[0], *paths[3:]}
+
+
+def test_a_checkpoint_never_replaces_another_search(tmp_path, capsys):
+    path = tmp_path / "run.json"
+    first = small_search(checkpoint=path).run(3)
+    first.save(path)
+    first.run(1)
+    small_search(checkpoint=path).run(0)
+    assert list(tmp_path.iterdir()) == [path]
+    small_search(checkpoint=path).run(1)
+    first.run(1)
+    kept = {file.name: wb.load(file).generation for file in tmp_path.iterdir()}
+    assert kept == {"run.json": 1, "run.1.json": 4, "run.2.json": 5}
+    assert re.search(r"(?s)run\.1\.json.*run\.2\.json", capsys.readouterr().err)
 
 
 def test_a_checkpoint_that_fails_does_not_end_the_run(tmp_path, capsys):

@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -12,7 +13,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 # The library's messages name the argument that settles a problem, which is an option here.
 _ARGUMENT = re.compile(
-    r"\b(sheet|header|separator|decimal|missing|encoding|time|resample|inputs|output)="
+    r"\b(sheet|header|separator|decimal|missing|encoding|time|resample|inputs|output|trust|exclude)="
     r"|\b(max_lag)\b=?"
 )
 _FLAGS = {
@@ -29,7 +30,11 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        import_module(f"workbench.cli.{options.command}").run(options)
+        command = import_module(f"workbench.cli.{options.command}")
+        with warnings.catch_warnings():
+            # The commands print these among the notes.
+            warnings.simplefilter("ignore", import_module("workbench.data").DataWarning)
+            command.run(options)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -32,8 +32,16 @@ def _fit(command: ArgumentParser) -> None:
     add = command.add_argument
     add("files", nargs="+", metavar="FILE", help="a table for each experiment")
     add("--output", required=True, metavar="NAME", help="the column to model")
-    add("--inputs", type=_names, metavar="A,B", help="default: every other numeric column")
+    add(
+        "--inputs",
+        type=_names,
+        metavar="A,B",
+        help="default: the numeric columns that may drive it",
+    )
     add("--static", action="store_true", help="each row is a steady state")
+    for option, what in {"--keep": "use only", "--exclude": "leave out"}.items():
+        ranges = {"nargs": 2, "action": "append", "default": [], "metavar": ("FIRST", "LAST")}
+        add(option, **ranges, help=f"{what} this range of time; may be repeated")  # type: ignore[arg-type]
 
     add = command.add_argument_group("the search").add_argument
     add("--seconds", type=float, metavar="N", help="default: 10, unless --generations is given")
@@ -117,6 +125,9 @@ def _reading(command: ArgumentParser) -> None:
     add("--dayfirst", action=BooleanOptionalAction, help="whether 03/04 is in April")
     add("--missing", type=float, action="append", default=[], metavar="CODE", help="such as -9999")
     add("--encoding", metavar="NAME")
+    add("--no-widen", dest="widen", action="store_false", help="do not give each tag a column")
+    add("--trust", type=_names, default=False, metavar="A,B", help="take no value of these for bad")
+    add("--trust-all", dest="trust", action="store_true", help="take no value at all for bad")
 
 
 _COMMANDS = {"lab": _lab, "fit": _fit, "simulate": _simulate, "export": _export, "report": _report}

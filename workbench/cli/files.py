@@ -9,7 +9,7 @@ import pandas as pd
 
 from workbench import Model, load, read_table, storage
 
-_READING = ("sheet", "header", "separator", "decimal", "dayfirst", "missing", "encoding")
+_READING = ("sheet", "header", "separator", "decimal", "dayfirst", "missing", "encoding", "widen")
 
 
 def read_tables(paths: Sequence[str], options: Namespace) -> list[pd.DataFrame]:
@@ -29,7 +29,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another file."""
     taken = [Path(path).expanduser().resolve() for path in inputs]
     for path in filter(None, outputs):
-        target = storage.destination(path)
+        target = storage.check_writable(path)
         if target in taken or (
             target.exists() and any(t.exists() and t.samefile(target) for t in taken)
         ):

@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from argparse import Namespace
+from typing import Any
 
 import pandas as pd
 
@@ -29,13 +30,13 @@ def run(options: Namespace) -> None:
     linear = _errors(search.linear, parts, options.warmup)  # unfit test data fails before the wait
     told: list[str] = []
     for name, data in parts.items():
-        notes = [in_options(note) for note in data.notes if note not in told]
+        own = [note for note in data.notes if note not in (*told, data.doubt)]
+        ranges = search.linear.align(data).notes[len(data.aligned.notes) :]
+        notes = [in_options(note) for note in (*own, *ranges)]
         print(f"{name.capitalize()}: {data!r}", *notes, sep="\n  ", flush=True)
         told = data.notes if options.holdout else []  # both parts have the notes on their files
 
     search.run(options.generations, seconds=options.seconds)
-    if options.save_search:
-        search.save(options.save_search)
     if len(search.archive) or not search.interrupted:
         _conclude(search, parts, linear, options)
     if search.interrupted:
@@ -43,7 +44,7 @@ def run(options: Namespace) -> None:
 
 
 def _datasets(options: Namespace) -> dict[str, Dataset]:
-    def dataset(paths: list[str], inputs: list[str] | None) -> Dataset:
+    def dataset(paths: list[str], inputs: list[str] | None, **ranges: Any) -> Dataset:
         tables = read_tables(paths, options)
         return Dataset(
             tables if tables[1:] else tables[0],
@@ -52,9 +53,11 @@ def _datasets(options: Namespace) -> dict[str, Dataset]:
             dynamic=not options.static,
             time=options.time,
             resample=options.resample,
+            trust=options.trust,
+            **ranges,
         )
 
-    data = dataset(options.files, options.inputs)
+    data = dataset(options.files, options.inputs, keep=options.keep, exclude=options.exclude)
     if options.holdout:
         return dict(zip(("training", "test"), data.split(1 - options.holdout), strict=True))
     if not options.test:
@@ -83,8 +86,6 @@ def _conclude(
 ) -> None:
     recommendation, data, state = search.recommend(), search.data, search.state
     model = recommendation.model
-    if options.save:
-        model.save(options.save)
     print(
         f"\nFront after {state.generation:,} generations ({state.evaluations:,} candidates, "
         f"{state.seconds:.1f} s, seed {search.seed}); > marks the recommendation:"
@@ -100,9 +101,12 @@ def _conclude(
         heading += f", after a warm-up of {warmup}"
     errors = {"recommended": _errors(model, parts, options.warmup), "linear": linear}
     print(f"\n{heading}:\n{textwrap.indent(pd.DataFrame(errors).T.to_string(), '  ')}")
-    for what, path in {"model": options.save, "search": options.save_search}.items():
-        if path:
-            print(f"Saved the {what} to {path}")
+    if options.save:  # last, so that the equation is on the screen whatever the disk does
+        model.save(options.save)
+        print(f"Saved the model to {options.save}")
+    if options.save_search and search.checkpoint:
+        search.save(search.checkpoint)
+        print(f"Saved the search to {search.checkpoint}")
 
 
 def _front(search: Search, chosen: Model) -> str:

@@ -21,10 +21,13 @@ def run(options: Namespace) -> None:
         if options.time not in (*table.columns, table.index.name):
             raise ValueError(f"There is no column {options.time!r} to take the time from.")
     time = options.time or (model.origin.time if model.origin else None)
-    notes = [note for table in tables for note in table.attrs.get("notes", [])]
     if options.resample is not None:
-        tables = [resampled(t, options.resample, output=model.output, time=time) for t in tables]
-    aligned = model.align(tables if tables[1:] else tables[0], time)
+        tables = [
+            resampled(t, options.resample, output=model.output, time=time, trust=options.trust)
+            for t in tables
+        ]
+    notes = [note for table in tables for note in table.attrs.get("notes", [])]
+    aligned = model.align(tables if tables[1:] else tables[0], time, trust=options.trust)
     warmup = options.warmup
     if options.horizon is None:
         warmup = max(model.max_lag, 1) if warmup is None else warmup

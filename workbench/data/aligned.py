@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from workbench import limits
-from workbench.arrays import Floats, Ints
+from workbench.arrays import Flags, Floats, Ints
 from workbench.data.clock import Timeline, clock_of, seconds_of, timeline
 from workbench.data.columns import (
     column,
@@ -63,12 +64,39 @@ class Aligned:
         return self.index if self.rows is None else self.index[self.rows]
 
     def series(self, values: Floats, name: str) -> pd.Series:
-        """Put one value for each usable row on the caller's index, with NaN on other rows."""
-        if self.rows is None:
-            return pd.Series(values, index=self.index, name=name, copy=False)
-        spread = np.full(len(self.index), np.nan)
-        spread[self.rows] = values
-        return pd.Series(spread, index=self.index, name=name, copy=False)
+        """Put one value for each usable row on the caller's index, with NaN on other rows.
+
+        Any notes go along in its `attrs`.
+        """
+        if self.rows is not None:
+            usable, values = values, np.full(len(self.index), np.nan)
+            values[self.rows] = usable
+        series = pd.Series(values, index=self.index, name=name, copy=False)
+        if self.notes:
+            series.attrs["notes"] = list(self.notes)
+        return series
+
+    def usable(self, flags: Flags) -> Flags:
+        """Take the usable rows from flags whose last axis runs along the caller's index."""
+        return flags if self.rows is None else flags[..., self.rows]
+
+    def on(self, flags: Flags, *, dynamic: bool) -> Self:
+        """Give the flagged rows. If they are `dynamic`, a segment starts after any others."""
+        if flags.all():
+            return self
+        kept = np.flatnonzero(flags)
+        starts = np.flatnonzero(np.diff(kept, prepend=-2) > 1) if dynamic else kept[:0]
+        bounds = np.union1d(np.searchsorted(kept, self.bounds), starts)
+        steps = None if self.steps is None else self.steps[kept]
+        if steps is not None:
+            steps[bounds[:-1]] = 0
+        rows = kept if self.rows is None else self.rows[kept]
+        signals = self.signals.take(kept, axis=1)
+        return replace(self, signals=signals, bounds=bounds, rows=rows, steps=steps)
+
+    def noted(self, *notes: str) -> Self:
+        """Give the same with more notes."""
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def values(self, series: pd.Series) -> Floats:
         """Take the values on the usable rows from the caller's index: the inverse of `series`."""
@@ -181,7 +209,10 @@ def _without_missing_inputs(
     if not missing.any():
         return line
     rows = np.arange(len(missing)) if line.rows is None else line.rows
-    found.add("A row lacks an input and is left out", labels, rows[missing])
+    hint = "; if it is logged on change, give resample=" * bool(
+        line.period and missing.mean() > 0.4
+    )
+    found.add(f"A row lacks an input and is left out{hint}", labels, rows[missing])
     breaks = missing.copy()
     breaks[line.starts] = True
     kept = np.flatnonzero(~missing)

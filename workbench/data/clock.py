@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ import pandas as pd
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data.columns import column, names_of, numbers, refuse_infinities
 from workbench.data.findings import Findings
-from workbench.data.stamps import DAY, parse_stamps
+from workbench.data.stamps import DAY, counted_stamps, parse_stamps, usual_period
 
 HOLE = 1.5  # A step of more periods than this is a hole.
 JITTER = 0.35  # A step further than this from a whole number of periods is off the beat.
@@ -19,7 +20,10 @@ UNEVEN_HOLE = 10  # Among uneven steps, a hole is this many times their 90th per
 TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with other values.
 
 _HOLE_NOTE = "The clock has a hole, so a new segment starts"
-_SECONDS = dict.fromkeys(["ms", "msec"], 1e-3)
+_BLOCK = 16  # So many steps in a row show a rate.
+_SECONDS = dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3)
+_SECONDS |= dict.fromkeys(["us", "usec", "μs", "μsec", "micros", "microseconds"], 1e-6)
+_SECONDS |= dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9)
 _SECONDS |= dict.fromkeys(["min", "mins", "minute", "minutes"], 60)
 _SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
 _SECONDS |= dict.fromkeys(["d", "day", "days"], DAY)
@@ -66,6 +70,8 @@ def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
     stamps = cells if cells.dtype.kind in "mM" else None
     if cells.dtype.kind not in "mMfiu":
         stamps = parse_stamps(cells.astype("str"), name)
+    elif stamps is None and name not in table.attrs.get("units", {}):
+        stamps = counted_stamps(cells, name)
     if stamps is not None:
         clock: pd.Index = pd.Index(stamps)
         return clock
@@ -78,7 +84,9 @@ def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
 
 def seconds_per_unit(name: str, units: Mapping[str, str]) -> float:
     """Give the scale of a numeric clock: seconds, unless its unit or name ends in another."""
-    words = re.findall(r"[a-z]+", f"{name} {units.get(name, '')}".lower())
+    words = re.findall(
+        r"[a-zμ]+", unicodedata.normalize("NFKC", f"{name} {units.get(name, '')}").lower()
+    )
     return _SECONDS.get(words[-1], 1.0) if words else 1.0
 
 
@@ -124,16 +132,19 @@ def timeline(
         return Timeline(None, signals, starts)
     if not uneven and (exact := _exact_beat(clock)):
         period, starts = exact
+        if (np.diff(starts) == 1).sum() >= _BLOCK - 1:
+            _refuse_two_rates(np.diff(seconds_of(clock)), labels[1:])
         found.add(_HOLE_NOTE, labels, starts)
         return Timeline(None, signals, starts, period)
 
     seconds = seconds_of(clock)
     found.add("A row has no time and is left out", labels, np.flatnonzero(np.isnan(seconds)))
-    rows = _in_order(seconds, signals, labels, found, uneven=uneven)
+    rows = in_order(seconds, signals, labels, found, uneven=uneven)
     steps = np.diff(seconds[rows])
     typical = _typical(steps)
     repeats = steps == 0 if uneven else _repeats(steps / typical)
     if not uneven:
+        _refuse_two_rates(steps, labels[rows[1:]])
         _refuse_irregular(steps, typical, _conflicts(signals, rows, repeats), labels[rows[1:]])
     found.add("A time repeats, and its first values are used", labels, rows[1:][repeats])
     if repeats.any():
@@ -200,7 +211,7 @@ def _typical(steps: Floats) -> float:
     return float(np.partition(forward, middle)[middle]) if len(forward) else 1.0
 
 
-def _in_order(
+def in_order(
     seconds: Floats, signals: Floats, labels: pd.Index, found: Findings, *, uneven: bool
 ) -> Ints:
     """Give the positions of the timed rows, oldest first."""
@@ -240,6 +251,28 @@ def _conflicts(signals: Floats, rows: Ints, repeats: Flags) -> Flags:
     return conflicts
 
 
+def _refuse_two_rates(steps: Floats, labels: pd.Index) -> None:
+    """Raise if the steps are steady at one length in one place, and at another elsewhere."""
+    blocks = steps[: len(steps) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    means, spreads = blocks.mean(axis=1), blocks.std(axis=1)
+    steady = np.flatnonzero(spreads < 0.1 * means)
+    if not len(steady):
+        return
+    doubts = 5 * spreads[steady] / math.sqrt(_BLOCK)
+    pair = steady[[(means[steady] + doubts).argmin(), (means[steady] - doubts).argmax()]]
+    if (means[steady] - doubts).max() > 1.05 * (means[steady] + doubts).min():
+        first, later = (usual_period(mean) or float(f"{mean:.4g}") for mean in means[np.sort(pair)])
+        near = np.abs(steps - later) < np.abs(steps - first)
+        change = np.cumsum(
+            np.where(near, -1, 1)[pair.min() * _BLOCK : (pair.max() + 1) * _BLOCK]
+        ).argmax()
+        raise ValueError(
+            f"The sample period changes from {first:g} s to {later:g} s, near row "
+            f"{labels[pair.min() * _BLOCK + int(change)]}. Put the rows on one grid with "
+            f"resample={max(first, later):g}, or use the rows of one period."
+        )
+
+
 def _refuse_irregular(steps: Floats, typical: float, conflicts: Flags, labels: pd.Index) -> None:
     periods = steps / typical
     uneven = (np.abs(periods - np.round(periods)) > JITTER) | (conflicts & (steps > 0))
@@ -271,6 +304,8 @@ def _round_period(steps: Floats) -> float | None:
     if not len(steps):
         return None
     mean = float(steps.mean())
+    if steps.std() > 1e-6 * mean and (usual := usual_period(mean)):
+        return usual  # A logger that waits between samples runs a little slow.
     doubt = 2 * float(steps.std()) / math.sqrt(len(steps)) + 1e-12 * mean
     roundings = (float(f"{mean:.{digits}g}") for digits in range(1, 18))
     return next(period for period in roundings if abs(period - mean) <= doubt)

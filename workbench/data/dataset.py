@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from workbench import limits
-from workbench.arrays import Floats, Ints
-from workbench.data import roles
+from workbench.arrays import Flags, Floats, Ints
+from workbench.data import remarks, roles, spans
 from workbench.data.aligned import Aligned, Tables, align, experiments
-from workbench.data.columns import (
-    listed,
-    names_of,
-    spelling,
-)
+from workbench.data.cleaning import cleaned
+from workbench.data.columns import listed, names_of, spelling
+from workbench.data.guessing import default_inputs
+from workbench.data.historian import by_tag
 from workbench.data.packing import pack, unpack
 from workbench.data.resampling import Period, resampled
 
@@ -32,13 +31,16 @@ class Dataset:
 
     Args:
         tables: A DataFrame, or a list of them, one for each experiment.
-        inputs: Column names. The default is every other numeric column except the clock.
+        inputs: Column names. The default is every other numeric column that may drive the plant.
         output: The column to model, or several. Each may be missing on most rows.
         dynamic: False if each row is a steady state, unrelated to its neighbours.
         time: The column of time stamps or seconds. The default is the index if that holds
             stamps, or else the only column that does.
         resample: A period to average over, in seconds or as text such as '5min'.
         units: A unit for any column, added to those that `read_table` found.
+        keep: Ranges of time, each as (first, last). Only their rows are used.
+        exclude: Ranges of time whose rows are not used.
+        trust: Names and ranges of time in which no value is taken for a bad one; True for all.
     """
 
     inputs: tuple[str, ...]
@@ -50,6 +52,7 @@ class Dataset:
     _times: pd.Index | None  # The column `time` on the usable rows.
     _missing: dict[str, int]
     _status: dict[str, dict[str, int]]  # How often each word stood in place of a number.
+    _uncleaned: tuple[Any, Flags] | None = None  # With its bad values, and those to trust.
 
     def __init__(
         self,
@@ -61,20 +64,23 @@ class Dataset:
         time: str | None = None,
         resample: Period | None = None,
         units: Mapping[str, str] | None = None,
+        keep: spans.Spans = (),
+        exclude: spans.Spans = (),
+        trust: spans.Trust = False,
     ) -> None:
-        frames = experiments(tables)
-        names, self.dynamic = names_of(frames[0]), bool(dynamic)
+        given, self.dynamic = experiments(tables), bool(dynamic)
+        inputs = inputs if inputs is None else _spelt(inputs, [])
+        output = _spelt(output, [])
+        frames = [by_tag(frame, output, time, dynamic=self.dynamic) for frame in given]
+        names = names_of(frames[0])
         self.inputs, self.outputs = _spelt(inputs, names), _spelt(output, names)
         if not self.outputs:
             raise ValueError(f"Name the column to model with output=: {listed(names)}.")
-        self.time = roles.clock_name(frames, time, self._names, dynamic=self.dynamic)
-        notes = [note for frame in frames for note in frame.attrs.get("notes", [])]
+        kind = {"dynamic": self.dynamic, "resampling": resample is not None}
+        self.time, left_out = roles.clock_name(frames, time, self._names, **kind), list[str]()
         if inputs is None:
-            taken = {*self.outputs, self.time}
-            found, left_out = roles.default_inputs(
-                frames[0], taken, dynamic=self.dynamic, resampling=bool(resample)
-            )
-            self.inputs, notes = tuple(found), notes + left_out
+            found, left_out = default_inputs(frames[0], self.outputs, self.time, **kind)
+            self.inputs = tuple(found)
         self._check_roles()
         self.units = roles.units_of(frames, [*self._names, *filter(None, [self.time])], units or {})
         self._missing, self._status = {}, {}
@@ -82,12 +88,19 @@ class Dataset:
             self._missing[name], self._status[name] = roles.checked_column(frames, name)
 
         if resample is not None:
-            frames = [resampled(f, resample, output=self.outputs, time=self.time) for f in frames]
+            frames = [
+                resampled(frame, resample, output=self.outputs, time=self.time, trust=trust)
+                for frame in frames
+            ]
+        if frames[0] is not given[0] or frames[-1] is not given[-1]:
             tables = frames[0] if isinstance(tables, pd.DataFrame) and not frames[1:] else frames
         aligned = align(tables, self.inputs, self.outputs, dynamic=dynamic, time=self.time)
-        notes = [*dict.fromkeys(notes), *aligned.notes]
-        self.aligned = replace(aligned, index=aligned.index.copy(deep=True), notes=tuple(notes))
+        aligned = spans.restricted(aligned, frames, self.time, keep, exclude, dynamic=dynamic)
+        notes = dict.fromkeys(note for frame in frames for note in frame.attrs.get("notes", []))
+        index = aligned.index.copy(deep=True)
+        self.aligned = replace(aligned, index=index, notes=(*notes, *left_out, *aligned.notes))
         self._times = roles.clock_cells(frames, self.time, aligned.rows)
+        self._clean(aligned.usable(spans.trusted(trust, frames, self.time, self._names)))
         self._check_rows()
 
     @property
@@ -140,13 +153,9 @@ class Dataset:
         for name, signal in zip(self.inputs, self.signals, strict=False):
             if signal.min() == signal.max():
                 notes.append(f"The input {name!r} is constant, so these rows hide its effect.")
-        codes = dict(zip(self._names, map(roles.suspect_code, self.signals), strict=True))
-        for code in sorted(set(filter(None, codes.values()))):
-            notes.append(
-                f"{code:g} recurs far from the other values of "
-                f"{listed((name for name in codes if codes[name] == code), most=5)}. "
-                f"If it marks a missing value, read the file with missing={code:g}."
-            )
+        if self.dynamic:
+            notes += remarks.shutdowns(self.aligned, self.inputs)
+        notes += filter(None, [self.doubt])
         for name, count in zip(self.outputs, self._counts, strict=True):
             if count < len(self):
                 notes.append(
@@ -154,6 +163,16 @@ class Dataset:
                     f"of {len(self):,} rows, and only those are scored."
                 )
         return notes
+
+    @property
+    def doubt(self) -> str | None:
+        """The note that steady states were probably meant, if these rows show no order in time."""
+        if not self.dynamic or self.period or not remarks.lacks_order(self.aligned):
+            return None
+        return (
+            "These rows have no clock, and earlier rows say little about the output, so steady "
+            "state was probably meant: give dynamic=False."
+        )
 
     def summary(self) -> pd.DataFrame:
         """Give each signal's role, unit and statistics over the usable rows.
@@ -173,11 +192,18 @@ class Dataset:
         )
 
     def split(self, fraction: float) -> tuple[Self, Self]:
-        """Give the first `fraction` of the rows and the rest, with no shuffling."""
+        """Give the first `fraction` of the rows and the rest, with no shuffling.
+
+        The bad values of each part are found from that part alone.
+        """
         if not 0 < fraction < 1:
             raise ValueError(f"The fraction to split at must be between 0 and 1, not {fraction}.")
-        cut = round(fraction * len(self))
-        first, rest = self._part(0, cut), self._part(cut, len(self))
+        whole, trusted = self._uncleaned or (self, None)
+        cut = round(fraction * len(whole))
+        first, rest = whole._part(0, cut), whole._part(cut, len(whole))
+        if trusted is not None:
+            first._clean(trusted[:, :cut])
+            rest._clean(trusted[:, cut:])
         try:
             first._check_rows()
         except ValueError as error:
@@ -191,7 +217,7 @@ class Dataset:
         if output not in self.outputs:
             raise ValueError(f"{output!r} is not among the outputs: {listed(self.outputs)}.")
         part, others = copy.copy(self), set(self.outputs) - {output}
-        part.outputs = (output,)
+        part.outputs, part._uncleaned = (output,), None
         part.units = {name: unit for name, unit in self.units.items() if name not in others}
         part._missing = {name: self._missing[name] for name in part._names}
         part._status = {name: self._status[name] for name in part._names}
@@ -280,6 +306,15 @@ class Dataset:
         """How often each output is measured."""
         return np.asarray(np.count_nonzero(~np.isnan(self.aligned.measured), axis=1))
 
+    def _clean(self, trusted: Flags) -> None:
+        whole = copy.copy(self)
+        self._uncleaned = whole, trusted
+        self.aligned = cleaned(whole.aligned, self._names, trusted, dynamic=self.dynamic)
+        if whole._times is not None and len(self) < len(whole):
+            places = np.arange(len(whole), dtype=np.float64)
+            kept = self.aligned.values(whole.aligned.series(places, ""))
+            self._times = whole._times[kept.astype(np.int64)]
+
     def _part(self, start: int, stop: int) -> Self:
         part = copy.copy(self)
         part.units = dict(self.units)
@@ -325,9 +360,9 @@ class Dataset:
                     f"The output {name!r} is constant at {measured[0]:g}, so there is "
                     "nothing to model. Use data in which it moves."
                 )
-        if np.diff(self.bounds).max() < 2:
+        if np.count_nonzero(np.diff(self.bounds) == 1) > len(self) / 2:
             raise ValueError(
-                "No two usable rows follow each other, so there are no dynamics to learn. Fill "
+                "Most usable rows stand alone, so there are no dynamics to learn. Fill "
                 f"the holes with resample=, or fit steady states with dynamic=False.{handled}"
             )
 

@@ -1,4 +1,4 @@
-"""What a data set makes of its tables' columns: the clock, the default inputs, the units."""
+"""What a data set makes of its tables' columns: the clock, the checks, the units."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from workbench.arrays import Floats, Ints
+from workbench.arrays import Ints
 from workbench.data.aligned import naming_experiment
 from workbench.data.clock import clock_column, clock_of, seconds_of, stamp_columns
 from workbench.data.columns import (
@@ -20,13 +20,21 @@ from workbench.data.columns import (
     status_text,
     unknown_column,
 )
+from workbench.data.units import unit_of
 
-_TIME_NAME = r"(?i:(elapsed[ _]?)?time(stamp)?|seconds|zeit)([ _(\[].*)?|t( *[(\[].*|_s)?"
-_COUNTER_NAME = r"(?i)unnamed: 0|column1|index|row|sample|id|no\.?|k|#"
+_TIME_NAME = (
+    r"(?i:(elapsed[ _]?)?time(stamp)?|(milli|micro|nano)?seconds|zeit|datenum)([ _(\[].*)?"
+    r"|t( *[(\[].*|_([mµμun]?s|min|h))?"
+)
 
 
 def clock_name(
-    frames: list[pd.DataFrame], time: str | None, taken: Collection[str], *, dynamic: bool
+    frames: list[pd.DataFrame],
+    time: str | None,
+    taken: Collection[str],
+    *,
+    dynamic: bool,
+    resampling: bool = False,
 ) -> str | None:
     """Name the clock column: the user's, the one of stamps, or one called time that counts evenly.
 
@@ -51,60 +59,26 @@ def clock_name(
         return stamped[0]
     called_time = (name for name in names_of(table) if re.fullmatch(_TIME_NAME, name.strip()))
     return next(
-        (name for name in called_time if name not in taken and _counts_evenly(table, name)), None
+        (
+            name
+            for name in called_time
+            if name not in taken and _counts_evenly(table, name, resampling)
+        ),
+        None,
     )
 
 
-def _counts_evenly(table: pd.DataFrame, name: str) -> bool:
-    """Tell whether a column moves on in mostly even steps."""
+def _counts_evenly(table: pd.DataFrame, name: str, resampling: bool) -> bool:
+    """Tell whether a column moves on in mostly even steps, or in any if it is to be resampled."""
     try:
         clock = clock_of(table, name)
     except ValueError:
         return False
     steps = np.diff(seconds_of(clock)) if clock is not None else np.empty(0)
     steps = steps[np.isfinite(steps)]
-    usual = np.median(steps) if len(steps) else 0
-    return bool(usual and np.mean(np.abs(steps / usual - 1) < 0.5) > 0.8)
-
-
-def default_inputs(
-    table: pd.DataFrame, taken: Collection[str | None], *, dynamic: bool, resampling: bool
-) -> tuple[list[str], list[str]]:
-    """Name the numeric columns that can drive a model, with notes on those that cannot."""
-    counts, text, counters = {}, [], []
-    for name in names_of(table):
-        if name in taken or (cells := column(table, name)).dtype.kind in "mM":
-            continue
-        values = numbers(cells)
-        count = np.count_nonzero(~np.isnan(values))
-        if 2 * count <= cells.count():
-            text.append(name)
-        elif re.fullmatch(_COUNTER_NAME, name) and (np.diff(values) == 1).all():
-            counters.append(name)
-        else:
-            counts[name] = count
-    if counters and not counts and not dynamic:
-        return counters, []
-    # One sparse column, such as a second lab value, would leave hardly a row usable.
-    needed = 0 if resampling else max(counts.values(), default=0) / 2
-    sparse = [name for name, count in counts.items() if count < needed]
-    causes = {"not numeric": text, "row numbers": counters, "mostly missing": sparse}
-    notes = [
-        f"Not taken as inputs ({why}): {listed(names)}." for why, names in causes.items() if names
-    ]
-    return [name for name in counts if name not in sparse], notes
-
-
-def suspect_code(signal: Floats) -> float | None:
-    """Find a value such as -9999 that recurs far from all others, as a code for missing does."""
-    low, high = np.nanmin(signal), np.nanmax(signal)
-    for code in [low] * bool(low < 0) + [high] * (f"{high:.0f}".strip("9") == ""):
-        rest = signal[(signal != code) & ~np.isnan(signal)]
-        if code % 1 == 0 and (signal == code).sum() > 2 and len(np.unique(rest[:1000])) > 10:
-            sign_apart = code < -90 and rest.min() >= 0
-            if sign_apart or np.abs(rest - code).min() > 2 * np.ptp(rest):
-                return float(code)
-    return None
+    # Each step is held against the one before, since the rate may change.
+    even = np.abs(np.diff(steps)) < 0.5 * np.abs(steps[1:])
+    return bool(len(even) and (even.mean() > 0.6 or (resampling and (steps >= 0).mean() > 0.95)))
 
 
 def checked_column(frames: list[pd.DataFrame], name: str) -> tuple[int, dict[str, int]]:
@@ -127,12 +101,12 @@ def checked_column(frames: list[pd.DataFrame], name: str) -> tuple[int, dict[str
 def units_of(
     frames: list[pd.DataFrame], names: list[str], given: Mapping[str, str]
 ) -> dict[str, str]:
-    """Gather the units of the named columns, from the user and else from the tables."""
+    """Gather the units of the named columns, from the user, or else the tables or names."""
     units = {spelling(str(name), names): str(unit) for name, unit in given.items()}
     for name in units.keys() - set(names_of(frames[0])):
         raise unknown_column(name, names_of(frames[0]))
     for name in names:
-        stated = {frame.attrs.get("units", {}).get(name) for frame in frames} - {None}
+        stated = {unit for f in frames if (unit := unit_of(name, f.attrs.get("units", {})))}
         if name not in units and len(stated) > 1:
             raise ValueError(
                 f"The experiments give {name!r} in different units ({', '.join(sorted(stated))}). "

@@ -1,6 +1,7 @@
-"""Dates and times written as text."""
+"""Dates and times written as text, or as counts of days."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,17 @@ from workbench.arrays import Floats
 
 DAY = 86_400.0
 
+_USUAL_PERIODS = np.union1d(
+    np.outer([1, 2, 2.5, 4, 5], 10.0 ** np.arange(-9, 3)),
+    np.outer([1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 24, 30], [1, 60, 3600]),
+)
+_ZONE_HOURS = {
+    **{"utc": 0, "gmt": 0, "bst": 1, "ist": 1, "wet": 0, "west": 1, "cet": 1, "cest": 2},
+    **{"mez": 1, "mesz": 2, "eet": 2, "eest": 3, "ast": -4, "adt": -3, "est": -5, "edt": -4},
+    **{"cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "akst": -9, "akdt": -8},
+    **{"acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13},
+}
+
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)"
@@ -20,7 +32,7 @@ _DATE = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = r"(?:(?:\d+:\d\d:\d\d|\d\d?\.\d\d\.\d\d)(?:[.,]\d+)?|\d+:\d\d(?:\.\d+)?)(?:\s?[ap]m)?"
-_ZONE = r"\s?(?:z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|[a-z]{1,3}t)"
+_ZONE = r"\s?(?:z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|mes?z|[a-z]{1,3}t)"
 STAMP = rf"(?i:{_WEEKDAY}(?:{_DATE})(?:[t_, ]+{_TIME}(?:{_ZONE})?)?|{_TIME})"
 
 _PLAIN_ORDERS = ["%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"]
@@ -32,7 +44,8 @@ _RARE_ORDER = "%y %m %d"
 def parse_stamps(text: pd.Series, name: str, dayfirst: bool | None = None) -> pd.Series | None:
     """Give text as dates, or as durations if it has only times; None if it is something else.
 
-    Stamps with an offset come back in UTC. A cell that is no stamp is missing.
+    Stamps with an offset, or in several named zones, come back in UTC. A cell that is no stamp is
+    missing.
     """
     filled = text.dropna()
     sample = filled.iloc[:: len(filled) // 200 + 1].str.strip()
@@ -42,10 +55,50 @@ def parse_stamps(text: pd.Series, name: str, dayfirst: bool | None = None) -> pd
     if _are_times(stamped, name):
         codes, times = pd.factorize(text, use_na_sentinel=False)
         return pd.Series(_durations(np.array([_seconds(t) for t in times])[codes]), text.index)
-    try:
-        return pd.Series(pa.array(text).cast(pa.timestamp("us")).to_pandas().array, text.index)
-    except pa.ArrowInvalid:
-        return _spelt_stamps(text, name, dayfirst)
+    for unit in ("us", "ns"):
+        with suppress(pa.ArrowInvalid):
+            return pd.Series(pa.array(text).cast(pa.timestamp(unit)).to_pandas().array, text.index)
+    return _spelt_stamps(text, name, dayfirst)
+
+
+def usual_period(seconds: float) -> float | None:
+    """Give the period that people choose, such as 0.25 or 900 s, within 1% of `seconds`, if any."""
+    nearest = float(f"{_USUAL_PERIODS[np.abs(_USUAL_PERIODS - seconds).argmin()]:.6g}")
+    return nearest if abs(nearest - seconds) <= 0.01 * nearest else None
+
+
+def counted_stamps(counts: pd.Series, name: str) -> pd.Series | None:
+    """Read Excel's or MATLAB's day numbers, or Unix time in less than seconds, as dates."""
+    pattern = (
+        r"(?i)(.*[ _.])?(date(num)?|datum|(date[ _/]?)?time([ _]?stamp)?|zeit)( \(column \d+\))?|t"
+    )
+    if not re.fullmatch(pattern, name.strip()) or counts.head(1).lt(25_000).all():
+        return None
+    low, high = counts.quantile([0.01, 0.99])  # A stray stamp does not decide.
+    for epoch in [25_569, 719_529]:  # The number of 1 January 1970.
+        if epoch <= low and high < epoch + 50_000 and _are_days(counts, name):
+            seconds = (counts - epoch) * DAY
+            whole = (usual_period(_mean_step(seconds)) or 0.5) % 1 == 0
+            return pd.to_datetime((seconds.round(0 if whole else 3) * 1e6).round(), unit="us")
+    for scale in [1e3, 1e6, 1e9]:
+        if low > 6e8 * scale and high < 4e9 * scale:
+            return pd.to_datetime((counts * (1e6 / scale)).round(), unit="us", utc=True)
+    return None
+
+
+def _are_days(counts: pd.Series, name: str) -> bool:
+    """Tell days from seconds of the same size, by which of the two makes the step a round one."""
+    if re.search("(?i)dat[eu]", name):
+        return True
+    step = _mean_step(counts)
+    if period := usual_period(step * DAY):
+        return abs(period / DAY - step) < abs(float(f"{step:.2g}") - step) - 1e-9 * step
+    return "stamp" in name.lower() and bool((counts - counts.round(3)).abs().max() > 1e-6)
+
+
+def _mean_step(counts: pd.Series) -> float:
+    steps = counts.diff().abs().loc[lambda steps: steps > 0]
+    return float(steps[steps.between(steps.median() / 1.9, 1.9 * steps.median())].mean())
 
 
 def _are_times(sample: pd.Series, name: str) -> bool:
@@ -66,12 +119,22 @@ def _spelt_stamps(text: pd.Series, name: str, dayfirst: bool | None) -> pd.Serie
         for part in ["date", "time"]
     )
     seconds = np.array([_seconds(time) for time in times])
+    zones = (
+        pd.Series(times).str.lower().str.extract(r"\d\s?(?:[ap]m\s?)?(utc|mes?z|[a-z]{1,3}t)$")[0]
+    )
+    if several := zones.nunique() > 1:  # Stamps in one zone stay as they are written.
+        if unknown := set(zones.dropna()) - _ZONE_HOURS.keys():
+            raise ValueError(
+                f"The times in column {name!r} change zone, and {min(unknown).upper()!r} is not "
+                "a known one. Export them in UTC, or with offsets such as +02:00."
+            )
+        seconds -= 3600 * zones.map(_ZONE_HOURS).to_numpy(np.float64)
     midnights = _midnights(pd.Series(dates), name, dayfirst, several_a_day=len(times) > 2)
     if midnights is None:
         return None
     stamps = pd.Series(midnights.to_numpy()[days] + _durations(seconds)[moments], text.index)
     zoned = pd.Series(times).str.contains(r"(?i)(?:\dz|utc|[-+]\d\d(?::?\d\d)?)$").any()
-    return stamps.dt.tz_localize("UTC") if zoned else stamps
+    return stamps.dt.tz_localize("UTC") if zoned or several else stamps
 
 
 def _midnights(

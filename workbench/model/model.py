@@ -10,8 +10,10 @@ from workbench import storage
 from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.checks import whole_number
-from workbench.data import Aligned, Dataset, Tables, align
+from workbench.data import Aligned, Dataset, Tables
 from workbench.data.columns import listed
+from workbench.data.new_data import adapted, align_new
+from workbench.data.spans import Trust
 from workbench.model import simulation
 from workbench.model.divergence import first_divergence
 from workbench.model.equation import Equation
@@ -124,20 +126,34 @@ class Model(Equation):
         """The equation as the kernels take it, for the signals that `align` gives."""
         return assemble(self.terms, self.columns)
 
-    def align(self, table: Data, time: str | None = None) -> Aligned:
+    def align(
+        self, table: Data, time: str | None = None, *, trust: Trust = False, scored: bool = True
+    ) -> Aligned:
         """This model's signals in `table`, which must be sampled at the model's period.
 
-        `time` names the clock's column, by default as in the model's own data.
+        `time` names the clock's column, by default as in the model's own data. Bad values are left
+        out, but for those to `trust`. Unless `scored`, outputs are only checked for codes.
         """
+        units, ranges = (self.origin.units, self.origin.ranges) if self.origin else ({}, {})
         if isinstance(table, Dataset):
-            aligned = self._part_of(table)
+            aligned = adapted(
+                self._part_of(table), [*self.inputs, self.output], table.units, units, ranges
+            )
         elif isinstance(table, Aligned):
             if len(table.signals) != len(self.inputs) + 1:
                 raise ValueError("These signals were aligned for another model.")
             aligned = table
         else:
             time = time or (self.origin.time if self.origin else None)
-            aligned = align(table, self.inputs, self.output, dynamic=self.dynamic, time=time)
+            known: dict[str, Any] = {
+                "units": units,
+                "ranges": ranges,
+                "trust": trust,
+                "scored": scored,
+            }
+            aligned = align_new(
+                table, self.inputs, self.output, dynamic=self.dynamic, time=time, **known
+            )
         aligned.check_period(self.period)
         return aligned
 
@@ -153,7 +169,7 @@ class Model(Equation):
         return replace(data.aligned, signals=signals)
 
     def _series(self, table: Data, warmup: int | None, horizon: int | None) -> "pd.Series[float]":
-        aligned, values = self.align(table), np.empty(0)
+        aligned, values = self.align(table, scored=horizon is not None), np.empty(0)
         if aligned.signals.size:
             values = self._run(aligned, self._started(aligned, warmup, wait=False), horizon)
         return aligned.series(values, self.output)

@@ -40,6 +40,7 @@ class Origin:
         """The origin that `dataclasses.asdict` wrote."""
         ranges = {name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()}
         exact: dict[str, Any] = {"ranges": ranges, "objectives": tuple(saved["objectives"])}
+        exact["units"] = {name: str(unit) for name, unit in saved["units"].items()}
         exact |= {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
         return cls(**saved | exact)
 

@@ -159,6 +159,8 @@ class Search:
             raise ValueError(f"seconds must be a number from 0, not {seconds!r}.")
         if stop is not None and not callable(stop):
             raise ValueError(f"stop must be a function that returns True to pause, not {stop!r}.")
+        if show_progress and not self.generation and (doubt := self.data.doubt):
+            tell(f"{doubt} On the command line, that is --static.")
         try:
             self._run(wanted, float(seconds), stop or _never, show_progress)
         except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 import io
 from datetime import date, datetime, time
 
+import hdf5storage
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -85,3 +86,57 @@ def test_shorter_matlab_variables_are_named_and_can_be_chosen():
 def test_a_file_that_was_cut_short_is_refused(data, share):
     with pytest.raises(ValueError, match="Cannot read"):
         read_table(data[: int(share * len(data))])
+
+
+@pytest.mark.parametrize("version", ["7", "7.3"])
+def test_struct_arrays_and_cells_are_read_from_either_version(version, tmp_path):
+    def read(**variables):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.mat"
+        hdf5storage.savemat(str(path), variables, format=version, store_python_metadata=False)
+        return read_table(b"Saved by hand".ljust(116) + path.read_bytes()[116:])
+
+    u, y = TABLE.to_numpy().T
+    pd.testing.assert_frame_equal(read(u=u, y=y, Ts=4.0), TABLE)
+    signals = np.array([(u, "u"), (y, "y")], [("values", object), ("label", object)])
+    pd.testing.assert_frame_equal(read(log={"t": u, "signals": signals})[["u", "y"]], TABLE)
+    samples = np.array(list(zip(u, y, strict=True)), [("u", object), ("y", object)])
+    pd.testing.assert_frame_equal(read(log=samples), TABLE)
+    cells = np.empty(2, object)
+    cells[:] = u, y
+    table = read(c=cells, z=u * 1j)
+    assert table.to_dict("list") == {"c1": list(u), "c2": list(y)}
+    assert "'z'" in table.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("heading", "merged", "names"),
+    [
+        ([["t", "Reactor"], [None, "T", "p"]], ["A1:A2", "B1:C1"], ["t", "Reactor T", "Reactor p"]),
+        (
+            [["In", None, "Out"], ["T", "flow", "T", "flow"]],
+            ["A1:B1", "C1:D1"],
+            ["In T", "In flow", "Out T", "Out flow"],
+        ),
+        ([["Step test"], ["t", "u", "y"]], ["A1:C1"], ["t", "u", "y"]),
+    ],
+)
+def test_a_merged_heading_names_each_column_below_it(heading, merged, names):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in heading + [[k + 0.5] * len(names) for k in range(5)]:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(file)
+    assert list(read_table(file.getvalue())) == names
+
+
+@pytest.mark.parametrize("style", ["hh:mm:ss", "[h]:mm:ss"])
+def test_times_past_24_hours_keep_their_days(style):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Time", "y"])
+    for row in range(2, 200):
+        book.active.append([(row - 2) / 4, row])
+        book.active.cell(row, 1).number_format = style
+    book.save(file)
+    hours = read_table(file.getvalue())["Time"] / pd.Timedelta(hours=1)
+    assert hours.tolist() == [6 * row for row in range(198)]

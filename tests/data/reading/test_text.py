@@ -61,9 +61,42 @@ def test_a_heading_full_of_symbols_is_still_text(encoding):
     assert read_table(text.encode(encoding)).attrs["units"]["k"] == "µS/cm²"
 
 
-def test_another_code_page_is_named_by_the_user():
-    data = "Время работы,Температура\n1,2\n3,4\n".encode("cp1251")
-    assert list(read_table(data, encoding="cp1251")) == ["Время работы", "Температура"]
+@pytest.mark.parametrize(
+    ("encoding", "heading"),
+    [
+        ("cp1250", "Čas,Průtok,Teplota výstupu"),
+        ("cp1251", "Время,Расход,Температура"),
+        ("shift_jis", "時刻,流量,温度"),
+        ("cp1252", "t,Füllstand,T (°C)"),
+        ("utf-8-sig", "t,µ,°C"),
+    ],
+)
+def test_a_code_page_is_found_or_can_be_named(encoding, heading):
+    data = (heading + "\n1.5,2,3" * 1500).encode(encoding)
+    for named in (None, encoding):
+        assert ",".join(read_table(data, encoding=named)) == heading
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_large_file_whose_first_accent_comes_late_is_read(encoding):
+    text = "u;y;remark\n" + "1,234567;2,345678;fine\n" * 60_000 + "Gestört;3,5;Überlauf\n4;5;fine\n"
+    table = read_table(text.encode(encoding))
+    assert table.iloc[-2, 1:].tolist() == [3.5, "Überlauf"]
+    assert table.attrs["status"] == {"u": {"Gestört": 1}}
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        '"Log"\n" see "Pumps, valves" for the rig "\n" "\n',
+        "Pumps, valves\n\n",
+        "Remark\n" * limits.TITLE_ROWS,
+    ],
+    ids=range(3),
+)
+def test_remarks_above_the_names_are_not_the_names(titles):
+    rows = "t,u,y\n" + "1.5,2,3\n" * 1500
+    assert list(read(titles.replace("valves", "valves, pipes") + rows)) == ["t", "u", "y"]
 
 
 @pytest.mark.parametrize(
@@ -139,14 +172,14 @@ def test_a_comma_that_could_be_either_is_settled_by_decimal(text):
     ],
 )
 def test_what_comes_late_in_a_long_file_is_read_in_place(late, values):
-    table = read("u;y\n" + "1,5;2,5\n" * 1500 + f"\n{late}\n3,5;4,5\n")
-    np.testing.assert_array_equal(table.iloc[1499:], [[1.5, 2.5], values, [3.5, 4.5]])
+    table = read("u;y\n" + "1,5;2,5\n" * 2500 + f"\n{late}\n3,5;4,5\n")
+    np.testing.assert_array_equal(table.iloc[2499:], [[1.5, 2.5], values, [3.5, 4.5]])
 
 
 @given(
     st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=8),
     st.sampled_from([",.", ";,", ";.", "\t,", " ."]),
-    st.sampled_from([1, 600]),
+    st.sampled_from([1, 800]),
 )
 def test_every_bit_of_every_number_is_kept(values, style, repeats):
     column = [0.5, *values] * repeats
@@ -158,11 +191,11 @@ def test_every_bit_of_every_number_is_kept(values, style, repeats):
 
 def test_paths_and_open_files_are_read_and_the_table_can_be_edited(tmp_path):
     path = tmp_path / "run (2).TXT"
-    path.write_text("u,y\n" + "1.5,2\n" * 1200)
+    path.write_text("u,y\n" + "1.5,2\n" * 2200)
     for source in [path, str(path), io.StringIO(path.read_text()), memoryview(path.read_bytes())]:
         table = read_table(source)
         table.loc[0, "u"] = 0.25
-        assert table["u"].sum() == 1199 * 1.5 + 0.25
+        assert table["u"].sum() == 2199 * 1.5 + 0.25
 
 
 @pytest.mark.parametrize(
@@ -171,6 +204,9 @@ def test_paths_and_open_files_are_read_and_the_table_can_be_edited(tmp_path):
         (b"", "empty"),
         (b"\n \n", "no rows"),
         (b"Heater 1 (%),Heater 2 (%)\n", "no rows"),
+        (b"name,colour\nrose,red\nleaf,green\nsky,blue\n", "only words"),
+        (b"Remark\n" * 1200 + b"u,y\n" + b"1,2\n" * 2000, "limit of 1,000 rows"),
+        (b"Remark\n" * 9000 + b"u,y\n1,2\n3,4\n", "limit of 1,000 rows"),
         (b"u,y\n1,2\n3,4,5\n6,7\n8,9\n", "Line 3 has 3 fields"),
         (b"u,y\n1,5,2,5\n3,5,4,5\n", "2 names, but the data has 4 columns"),
         (b"u v y\n1 2 3\n4 5\n6 7 8\n9 1 2\n", "Line 3 has 2 fields"),
@@ -178,7 +214,7 @@ def test_paths_and_open_files_are_read_and_the_table_can_be_edited(tmp_path):
         (b'u,v,y\n1,2,3\n3,4,5\n5,6,7\n1,"2,3\n3,4,5\n5,6,7\n', "never closed"),
         (np.random.default_rng(0).bytes(2000), "not text"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_broken_file_is_refused_with_the_cause(data, cause):
     with pytest.raises(ValueError, match=cause):

@@ -64,6 +64,15 @@ def test_a_network_is_scored_on_the_same_rows_as_an_equation(study):
     )
 
 
+def test_a_study_goes_on_when_a_run_cannot_be_kept(study, monkeypatch, capsys):
+    def held(*_):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr("workbench.storage.rename", held)
+    assert_same(run(), study)
+    assert "could not be kept" in capsys.readouterr().err
+
+
 def test_the_test_set_never_changes_a_model(study):
     other = run(case=Split("narendra", CASE.train, CASE.validation, cases.load("narendra", 5).test))
     assert other.table["validation"].equals(study.table["validation"])

@@ -1,15 +1,16 @@
 """Giving columns of text their types: numbers, time stamps, or still text."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from workbench.data.columns import STATUS, states
 from workbench.data.reading.grid import Grid
-from workbench.data.reading.layout import STATUS
 from workbench.data.reading.numerals import decimal_marks, is_value, readings, to_numbers
-from workbench.data.stamps import parse_stamps
+from workbench.data.stamps import counted_stamps, parse_stamps
 
 _SUMMARY = re.compile(
     r"(?i)(grand )?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|count"
@@ -26,13 +27,18 @@ def typed(
     texts = {name: cells for name, cells in table.items() if cells.dtype == "str"}
     samples = {str(name): _sample(cells) for name, cells in texts.items()}
     numeric = {name: cells for name, cells in samples.items() if _are_numbers(cells)}
-    columns, units, status = dict(table.items()), dict(grid.units), {}
+    columns, units, status = dict(table.items()), grid.cells.attrs.get("units", {}) | grid.units, {}
     marks = decimal_marks(numeric, decimal, either=grid.semicolons, others=grid.converted)
     for name, mark in marks.items():
         values, status[name] = to_numbers(texts[name], mark)
         columns[name] = pd.Series(values, table.index, copy=False)
         if any(cell.endswith("%") for cell in samples[name]):
             units.setdefault(name, "%")
+
+    for name in samples.keys() - marks.keys():
+        if (switched := states(texts[name])) is not None and {0, 1} <= set(np.unique(switched)):
+            columns[name] = pd.Series(switched, table.index, copy=False)
+            status[name] = dict(Counter(texts[name][np.isnan(switched)].dropna()))
 
     stamps = {}
     for label, cells in columns.items():
@@ -44,14 +50,17 @@ def typed(
                 if count := int((cells == code).sum()):
                     status.setdefault(name, {})[f"{code:g}"] = count
                     columns[name] = cells = cells.mask(cells == code)
-            stamps[name] = None if name in units else _counted_stamps(cells, name)
+            stamps[name] = None if name in units else counted_stamps(cells, name)
     found = {name: cells for name, cells in stamps.items() if cells is not None}
     clock = _date_and_time(found)
     table = pd.DataFrame(columns if clock is not None else columns | found, copy=False)
     if clock is not None:
         table.index = clock
+    for name, words in grid.cells.attrs.get("status", {}).items():
+        status[name] = words | status.get(name, {})
     status = {name: words for name, words in status.items() if words}
-    facts = {"units": units, "status": status, "notes": grid.notes + notes}
+    notes = [*grid.cells.attrs.get("notes", []), *grid.notes, *notes]
+    facts = {"units": units, "status": status, "notes": notes}
     table.attrs = grid.cells.attrs | {key: fact for key, fact in facts.items() if fact}
     return table
 
@@ -85,26 +94,6 @@ def _without_footer(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         footer.append(label or row[0])
     notes = [f"The row {label[:40]!r} below the data was left out." for label in footer[::-1]]
     return table.iloc[: len(table) - len(footer)], notes
-
-
-def _counted_stamps(counts: pd.Series, name: str) -> pd.Series | None:
-    """Read a spreadsheet's days since 1900, or Unix time in less than seconds, as dates."""
-    if not re.fullmatch(r"(?i)date|datum|(date[ _/]?)?time([ _]?stamp)?", name.strip()):
-        return None
-    low, high = counts.min(), counts.max()
-    # Seconds since midnight fall in the same range, but are whole milliseconds.
-    days = name.lower().startswith("dat") or (
-        "stamp" in name.lower() and (counts - counts.round(3)).abs().max() > 1e-6
-    )
-    if days and low > 25_000 and high < 75_000:
-        stamps = pd.to_datetime(counts, unit="D", origin="1899-12-30")
-        return stamps.dt.round("s" if counts.diff().abs().median() > 1e-5 else "ms").dt.as_unit(
-            "us"
-        )
-    for scale in [1e3, 1e6, 1e9]:
-        if low > 6e8 * scale and high < 4e9 * scale:
-            return pd.to_datetime((counts * (1e6 / scale)).round(), unit="us", utc=True)
-    return None
 
 
 def _date_and_time(stamps: dict[str, pd.Series]) -> pd.DatetimeIndex | None:

@@ -6,25 +6,20 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from workbench import limits
+from workbench.data.columns import STATUS
 from workbench.data.reading.numerals import is_value
+from workbench.data.units import UNIT
 
 Rows = list[list[str]]
 Filled = dict[int, str]  # A row's cells that are not blank, by position.
 
-HEAD_ROWS = 1000  # The data must start within this many rows.
+HEAD_ROWS = 2 * limits.TITLE_ROWS + 100  # So many are looked at, and the later half must be data.
 
-STATUS = re.compile(
-    r"(?i)#.*[!?]|#?n/?a|nan|nat|null|none|bad.*|error|[-?*]+|no data|i/o timeout|[-+]?inf(inity)?"
-)
 _LABEL = re.compile(
     r"(?i)(units?|tag|id|channel|min|max|span|zero|scale|offset|range|low|high)\b.*"
 )
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°℃µ²³].*|\w{1,5}/[\w/^.]{1,8}|-|(?i:units?|deg ?[cfk]?|m?bar[ag]?|psi[ag]?"
-    r"|m?sec|min|hr|rpm|pp[mb]|[gl]pm|ph|k?mol|pct|volts?|amps?"
-    r"|(?:lit|met)(?:re|er)s|seconds|minutes|hours|percent|celsius|kelvin|[dmy]{2,4}[-/.].*|hh:mm.*)"
-    r"|[mckMG]?(?:[smgtlLhKCFVAWJN]|Pa|Hz|Wh|Nm|m[23])"
-)
+_UNIT = re.compile(rf"[(\[].*[)\]]|-|(?i:units?|[dmy]{{2,4}}[-/.].*|hh:mm.*)|{UNIT}")
+_PROSE = re.compile(r'"[^\W\d]|[^\W\d]"| [a-z]{4,}[.!]$|^(?:and|or|but|with) ')
 
 
 @dataclass(frozen=True)
@@ -65,6 +60,7 @@ def find_layout(rows: Rows, header: int | None = None) -> Layout:
     start = next(
         (n for n, row in below.items() if body.admits(row, named=top >= 0 or header == 0)), anchor
     )
+    _refuse_no_data(rows, start)
     if top < 0:
         before = above.get(start - 1, {})
         if header is None and len(before) > 1 and not any(map(is_value, before.values())):
@@ -75,7 +71,42 @@ def find_layout(rows: Rows, header: int | None = None) -> Layout:
         return Layout([], [], start)
     shares = {n: share for n in below if n < start and (share := _unit_share(below[n])) > 0.3}
     units = rows[max(shares, key=shares.__getitem__)] if shares else []
-    return Layout(rows[top], [_bare_unit(unit) for unit in units], start)
+    names = rows[top]
+    if header is None and len(
+        {text for p, text in above.get(top, {}).items() if p in body.used}
+    ) < len(body.used):
+        pairs = [(n, n + 1) for n in (top, top - 1) if {n, n + 1} <= above.keys() and n + 1 < start]
+        joined = (_joined(above[a], above[b], body.used, units=rows[b] is units) for a, b in pairs)
+        names = next(filter(None, joined), names)
+    return Layout(names, [_bare_unit(unit) for unit in units], start)
+
+
+def _refuse_no_data(rows: Rows, start: int) -> None:
+    if start > limits.TITLE_ROWS + 2 and (start < len(rows) or len(rows) == HEAD_ROWS):
+        raise ValueError(
+            f"No numbers start within the limit of {limits.TITLE_ROWS:,} rows above the names. "
+            "If there is data further down, remove the rows above it."
+        )
+    if not any(map(_filled, rows[start:])):
+        if sum(bool(_filled(row)) for row in rows) > 2:
+            raise ValueError("It holds only words, and no column of numbers or times.")
+        raise ValueError("It has no rows of data.")
+
+
+def _joined(upper: Filled, lower: Filled, used: set[int], *, units: bool) -> list[str]:
+    """Give the names of a heading in two rows, where one above spans several below; or none."""
+    groups = {p: max((q for q in upper if q <= p), default=-1) for p in range(max(used) + 1)}
+    spans = {
+        group for place, group in groups.items() if group not in (place, -1) and place in lower
+    }
+    names = [
+        upper.get(place, "")
+        if place not in lower or (units and group not in spans)
+        else f"{upper.get(group, '')} {lower[place]}".strip()
+        for place, group in groups.items()
+    ]
+    distinct = len({names[place] for place in used} - {""}) == len(used)
+    return names if spans and spans <= lower.keys() and distinct else []
 
 
 def refuse_size(rows: int, columns: int) -> None:
@@ -138,8 +169,11 @@ def _row_of_names(above: dict[int, Filled], body: _Body) -> int:
         row = {place: text for place, text in above[number].items() if place in body.used}
         names = {text for text in row.values() if not is_value(text)}
         units = _unit_share(row) > 0.5 and len(above.get(number - 1, {})) >= len(row)
+        prose = any(_PROSE.search(text) for text in row.values())
+        apart = sum(len(above.get(below, {})) < 2 for below in range(number, max(above)))
         # Export details come in pairs above the names; descriptions come below them.
-        return (not units, len(names), len(row), number if len(body.used) <= 2 else -number)
+        place = number if len(body.used) <= 2 else -number
+        return (not units, len(names), len(row), not prose, -apart, place)
 
     wide = [
         number

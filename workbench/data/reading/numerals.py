@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.arrays import Floats
-from workbench.data.columns import NUMBER
+from workbench.data.columns import plain_numbers
 from workbench.data.stamps import STAMP
 
 _OTHER = {".": ",", ",": "."}
@@ -90,14 +90,8 @@ def to_numbers(text: pd.Series, mark: str) -> tuple[Floats, dict[str, int]]:
     cells = pa.array(text)
     if mark == ",":
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-    try:
-        # A look at the first character sets most words aside, far quicker than a pattern.
-        plain = pc.and_(pc.greater(cells, "+"), pc.less(cells, ":"))
-        values = np.array(pc.if_else(plain, cells, None).cast(pa.float64()))
-    except pa.ArrowInvalid:
-        plain = pc.match_substring_regex(cells, f"^(?:{NUMBER})$")
-        values = np.array(pc.if_else(plain, cells, None).cast(pa.float64()))
-    odd = ~np.array(plain.fill_null(True))
+    values = plain_numbers(cells)
+    odd = np.isnan(values) & text.notna().to_numpy()
     codes, spellings = pd.factorize(text[odd])
     worth = np.array([_worth(cell, mark) for cell in spellings.tolist()])
     values[odd] = worth[codes]

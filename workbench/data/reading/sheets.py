@@ -4,7 +4,7 @@ import io
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum
@@ -67,6 +67,10 @@ def _column(cells: tuple[object, ...]) -> pd.Series:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, date) and cell.year <= 1900:
+        # A time past 24 hours comes as a day of 1900, which Excel takes for a leap year.
+        moment = datetime.fromisoformat(cell.isoformat())
+        cell = moment - datetime(1899, 12, 31 if moment < datetime(1900, 3, 1) else 30)
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"

@@ -3,9 +3,9 @@
 import csv
 import io
 import os
-import re
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +14,7 @@ import pandas as pd
 from python_calamine import CalamineError
 
 from workbench import limits
+from workbench.data.historian import widened
 from workbench.data.reading.cells import typed
 from workbench.data.reading.grid import Grid
 from workbench.data.reading.layout import refuse_size
@@ -22,6 +23,8 @@ from workbench.data.reading.sheets import read_workbook
 from workbench.data.reading.text import read_text
 
 Source = str | os.PathLike[str] | bytes | memoryview | IO[bytes] | IO[str]
+
+_MAT_VERSIONS = (b"\0\1IM", b"\1\0MI", b"\0\2IM", b"\2\0MI")  # 5 and 7.3, in either byte order
 
 
 def read_table(
@@ -34,6 +37,7 @@ def read_table(
     dayfirst: bool | None = None,
     missing: float | Iterable[float] = (),
     encoding: str | None = None,
+    widen: bool = True,
 ) -> pd.DataFrame:
     """Read delimited or space-aligned text, or an Excel, Parquet or MATLAB file.
 
@@ -49,6 +53,8 @@ def read_table(
         dayfirst: Whether 03/04/2024 is in April.
         missing: Numbers that mark a missing value, such as -9999.
         encoding: The encoding of a text file.
+        widen: Whether to give each tag a column on one clock, where the file has a row for each
+            tag and time, or a clock for each tag.
 
     Returns:
         Numbers as floats, with NaN for status text such as `Bad`. A column of time stamps is
@@ -67,13 +73,19 @@ def read_table(
             grid = _read_parquet(bytes(data))
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             grid = read_workbook(bytes(data), sheet, header)
-        elif re.match(rb"MATLAB \d\.\d MAT", start) or name.lower().endswith(".mat"):
+        elif bytes(data[124:128]) in _MAT_VERSIONS or name.lower().endswith(".mat"):
             grid = read_matlab(bytes(data), sheet)
         else:
             grid = read_text(data, separator, header, decimal, encoding)
         if grid.cells.empty:
             raise ValueError("It has no rows of data.")
-        return typed(grid, decimal, dayfirst, np.array(missing, float, ndmin=1).tolist())
+        codes = np.array(missing, float, ndmin=1).tolist()
+        table = typed(grid, decimal, dayfirst, codes)
+        if widen and (wide := widened(table, grid.cells)) is not table:
+            # Tags that shared a column may differ in type.
+            grid = replace(grid, cells=wide, units={}, notes=[])
+            return typed(grid, decimal, dayfirst, codes)
+        return table
     except ValueError as error:
         raise ValueError(f"Cannot read {name}. {error}") from None
     except (OSError, csv.Error, CalamineError, zipfile.BadZipFile) as error:

@@ -2,11 +2,11 @@
 
 import csv
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, lookup
 from dataclasses import replace
 from statistics import mode
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from workbench.data.reading.fields import read_fields
@@ -17,8 +17,9 @@ from workbench.data.reading.numerals import is_value, plain_columns
 _ONE_COLUMN = "\x1f"  # A separator that no file uses.
 _SEPARATORS = ["\t", ";", "|", ",", " ", _ONE_COLUMN]  # The earlier wins a tie.
 _HEAD_BYTES = 2**20
-# A page of digits with one degree sign is too little to tell older code pages apart.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Digits and the symbols of units belong to no language, and would drown the words that do.
+_NO_WORDS = re.compile(rb"[\d.,;\s]+|(?<![\x80-\xff])(?:\xb0[CF]|\xb5[A-Za-z])\b")
+_WESTERN_UNIT = re.compile(rb"m[\xb2\xb3](?![a-z\x80-\xff])|(?<![\x80-\xff])\xbaC")  # m², m³, ºC
 
 
 def read_text(
@@ -38,8 +39,6 @@ def read_text(
     rows, starts = _split(head, separator)
     layout = find_layout(rows, header)
     skipped, rows = starts[layout.start], [row for row in rows[layout.start :] if any(row)]
-    if not rows:
-        raise ValueError("It has no rows of data.")
     width = mode(map(len, rows))
     numbered = all(row[0] == str(count) for count, row in enumerate(rows, 1))
     if len(layout.names) == width - 1 > 0 and numbered and any(row[-1] for row in rows):
@@ -62,19 +61,27 @@ def read_text(
 
 
 def _as_utf8(data: memoryview, encoding: str | None) -> memoryview:
-    # The head is enough to tell by, once any character that it cuts in two is taken off.
-    head = bytes(data[:_HEAD_BYTES]).rstrip(bytes(range(128, 256)) * (len(data) > _HEAD_BYTES))
-    candidates = [encoding] if encoding else _ENCODINGS
-    matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=np.inf)
-    # Symbols among digits look like noise to the library, so valid UTF-8 is taken at its word.
-    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
-    if match is None or str(match).count("\0") > len(str(match)) / 4:
+    accent = np.frombuffer(data, np.uint8).max() > 127 and re.search(rb"[\x80-\xff]", data)
+    start = accent.start() // 4096 * 4096 if accent else 0
+    words = _NO_WORDS.sub(b" ", data[start : start + 2**15])
+    encoding = (
+        encoding
+        or chardet.detect(
+            words,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+            include_encodings=["cp1252"] if _WESTERN_UNIT.search(words) else None,
+        )["encoding"]
+    )
+    try:
+        codec = lookup(encoding or "").name
+        if not (codec.startswith("utf-8") or (codec == "cp1252" and not accent)):
+            data = memoryview(str(data, codec, errors="replace").encode())
+    except LookupError:
         raise ValueError(
             f"It is not text in {encoding or 'a usual encoding'}, nor an Excel, Parquet or "
             "MATLAB file. If it is text, name its encoding, such as encoding='utf-16-le'."
-        )
-    if match.encoding != "utf_8":
-        data = memoryview(str(data, match.encoding, errors="replace").encode())
+        ) from None
     return data[len(BOM_UTF8) :] if bytes(data[:4]).startswith(BOM_UTF8) else data
 
 

@@ -117,7 +117,7 @@ def outside_range(model: Model, data: Tables | Dataset) -> pd.DataFrame:
         raise ValueError(
             "The model has no training range, as it was typed in. Fit it with refit(model, data)."
         )
-    aligned, names = model.align(data), [*model.inputs, model.output]
+    aligned, names = model.align(data, trust=True), [*model.inputs, model.output]
     lows, highs = np.array([model.origin.ranges[name] for name in names]).T[:, :, None]
     outside = np.zeros((len(aligned.index), len(names)), bool)
     rows = slice(None) if aligned.rows is None else aligned.rows

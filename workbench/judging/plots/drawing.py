@@ -12,6 +12,7 @@ from matplotlib.typing import ColorType
 
 from workbench.arrays import Floats
 from workbench.data import Dataset
+from workbench.data.units import name_and_unit
 from workbench.model.model import Model
 
 # From Okabe and Ito's palette for colour-blind readers; each shows on white and on black.
@@ -105,12 +106,12 @@ def fit_scale(ax: Axes, values: Floats) -> None:
 def units_of(model: Model | None, data: object = None) -> dict[str, str]:
     """The units that the model remembers, and those of the data."""
     given = data.units if isinstance(data, Dataset) else getattr(data, "attrs", {}).get("units", {})
-    return (model.origin.units if model and model.origin else {}) | dict(given)
+    return dict(given) | (model.origin.units if model and model.origin else {})
 
 
 def with_unit(text: str, unit: str | None) -> str:
     """`text`, with the unit in brackets where there is one."""
-    return f"{text} ({unit})" if unit else text
+    return f"{text} ({unit})" if unit and unit != name_and_unit(text)[1] else text
 
 
 def time_unit(period: float | None, samples: float) -> tuple[float, str]:

@@ -11,6 +11,7 @@ from workbench.arrays import Flags, Floats, Ints
 from workbench.data import Dataset, align, roles
 from workbench.data.aligned import naming_experiment
 from workbench.data.columns import column, numbers, refuse_infinities, status_text
+from workbench.data.guessing import default_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +72,7 @@ def from_tables(residuals: Any, tables: Any, output: Any, *, dynamic: bool) -> R
 
     taken = [] if measured is None else _columns_holding(measured, frames[0])
     time = roles.clock_name(frames, None, taken, dynamic=dynamic)
-    names, notes = roles.default_inputs(
-        frames[0], [*taken, time], dynamic=dynamic, resampling=False
-    )
+    names, notes = default_inputs(frames[0], taken, time, dynamic=dynamic, resampling=False)
     aligned = align(frames if frames[1:] else frames[0], names, "", dynamic=dynamic, time=time)
     rows = slice(None) if aligned.rows is None else aligned.rows
     if not aligned.signals.shape[1]:

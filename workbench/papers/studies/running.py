@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from workbench.papers.cases import Case
 from workbench.papers.studies.contenders import Contender, Linear, Outcome
 from workbench.papers.studies.results import Study
 from workbench.papers.studies.scoring import Judge, Split
+from workbench.search.progress import tell
 
 _DISTRIBUTION = "mogp-workbench"
 
@@ -82,11 +84,15 @@ def run(
     )
     with bar, joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1) as parallel:
         for key, outcome in parallel(waiting):
-            _write(files[key], outcome)
+            try:
+                _write(files[key], outcome)
+            except OSError as error:
+                tell(f"A run could not be kept for later, and the study goes on: {error}")
             done[key] = outcome
             bar.update()
     for path in files.values() if folder is None else ():
-        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink()
     tables = (
         _table(case.name, {key: done[key] for key in files}, each) for each in Outcome._fields
     )

@@ -1,0 +1,190 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.data.logs import SEEDS, log, respond, timed
+from workbench.data import Dataset
+
+CODES = [-9999, 9999, 32767, -32768, 65535, -999.25, 9.9e37, -200, 850, 99999.9]
+
+
+def left_out(table, **options):
+    """The labels of the rows that lost their input or their output."""
+    data = Dataset(table, "u", "y", **options)
+    return table.index.difference(data.frame.dropna().index).tolist()
+
+
+@given(SEEDS, st.sampled_from(CODES), st.sampled_from("uy"), st.sampled_from([1, 3, 8, 40, 300]))
+def test_exactly_a_run_of_sentinels_is_left_out_and_counted(seed, code, name, count):
+    table, rows = log(seed), list(range(200, 200 + count))
+    table.loc[rows, name] = code
+    assert left_out(table) == rows
+    assert f"so {count} row" in Dataset(table, "u", "y").notes[0]
+
+
+@given(SEEDS, st.sampled_from("uy"), st.sampled_from([1, 10]))
+def test_spikes_of_any_size_and_sign_are_left_out(seed, name, hold):
+    table, rng = log(seed, hold=hold), np.random.default_rng(seed)
+    rows = [100, 101, 102, 350, 600, 601, 870]
+    table.loc[rows, name] += rng.choice([-1, 1], 7) * 10 ** rng.uniform(0.8, 3, 7)
+    assert left_out(table) == rows
+
+
+def test_no_lag_crosses_a_bad_input_and_the_clock_keeps_to_its_rows():
+    table = timed(log())
+    table.loc[[300, 301], "u"] = -9999
+    data = Dataset(table, output="y")
+    assert data.bounds.tolist() == [0, 300, 998]
+    pd.testing.assert_frame_equal(data.frame, table.drop([300, 301])[["Time", "u", "y"]])
+
+
+def test_every_tag_dropping_to_zero_at_once_is_no_move_of_the_plant():
+    table = log() + 300
+    table.loc[500:502] = 0.0
+    assert left_out(table) == [500, 501, 502]
+
+
+@given(SEEDS, st.sampled_from([40, 300]), st.sampled_from([2, 5]))
+def test_a_stuck_output_is_left_out(seed, count, digits):
+    table = log(seed).round(digits)
+    start = (table["y"][300:400] - 0.6).abs().idxmin()
+    table.loc[start : start + count, "y"] = table.loc[start, "y"]
+    found = set(left_out(table))
+    assert set(range(start, start + count + 1)) <= found or (count, digits) == (40, 2)
+    assert found <= set(range(start - 3, start + count + 4))
+
+
+@given(SEEDS)
+def test_an_output_stuck_at_its_peak_is_told_from_saturation_by_the_inputs(seed):
+    table = log(seed)
+    start = table["y"][:600].idxmax()
+    table.loc[start : start + 300, "y"] = table["y"].max()
+    assert set(range(start, start + 301)) == set(left_out(table))
+
+
+@given(SEEDS)
+def test_a_stuck_input_is_told_from_one_that_is_truly_held(seed):
+    table, rng = log(seed), np.random.default_rng(seed)
+    table["u"] += rng.normal(0, 0.003, 1000)
+    table.loc[400:600, "u"] = 0.5
+    assert left_out(table) == list(range(400, 601))
+    assert left_out(table.assign(y=respond(table["u"].to_numpy(), rng))) == []
+
+
+def test_a_link_that_freezes_every_tag_is_left_out():
+    table = log(hold=1)
+    table.loc[400:500] = [0.5, 0.7]
+    assert len(Dataset(table, "u", "y")) == 899
+
+
+def pulses(rng, noise):
+    return 20.0 * (np.arange(1000) % 170 == 50) + rng.normal(0, noise, 1000)
+
+
+SOUND_INPUTS = {
+    "steps": lambda rng: np.repeat(rng.uniform(0, 1, 10), 100),
+    "one large step": lambda rng: 50.0 * (np.arange(1000) > 980) + rng.normal(0, 0.01, 1000),
+    "two levels": lambda rng: np.repeat(rng.choice([0.0, 999], 100), 10),
+    "pulses": lambda rng: pulses(rng, 0),
+    "measured pulses": lambda rng: pulses(rng, 0.01),
+    "saturated": lambda rng: np.repeat(rng.uniform(-1, 2, 20), 50).clip(0, 1),
+    "slow sine": lambda rng: np.sin(np.arange(1000) / 40).clip(-0.5, 0.8),
+    "long tails": lambda rng: rng.lognormal(size=1000),
+    "rest": lambda rng: np.where(np.arange(1000) < 600, rng.uniform(0, 1, 1000), 0.5),
+}
+SOUND_SENSORS = {
+    "plain": lambda y: y,
+    "rounded": lambda y: y.round(5),
+    "quantised": lambda y: np.round(12 * y / np.ptp(y)),
+    "saturated": lambda y: y.clip(np.quantile(y, 0.1) - 1e-3, np.quantile(y, 0.8) + 1e-3),
+}
+
+
+@pytest.mark.parametrize("kind", SOUND_INPUTS)
+@given(SEEDS, st.sampled_from(list(SOUND_SENSORS)), st.sampled_from([0, 0.01]))
+def test_a_saturated_quantised_stepped_or_pulsed_signal_stays(kind, seed, sensor, noise):
+    u = SOUND_INPUTS[kind](rng := np.random.default_rng(seed))
+    blind = sensor == "saturated" and kind in ("measured pulses", "long tails")
+    y = SOUND_SENSORS["plain" if blind else sensor](respond(u, rng, noise))
+    assert left_out(pd.DataFrame({"u": u, "y": y})) == []
+
+
+def test_steady_states_lose_their_codes_but_not_their_wide_ranges():
+    table = pd.DataFrame({"u": np.tile([0.1, 1, 10, 100], 25)})
+    table["y"] = table["u"] ** 2 + np.random.default_rng(0).normal(size=100)
+    table.loc[7, "u"] = -9999
+    assert left_out(table, dynamic=False) == [7]
+
+
+def test_codes_are_left_out_before_resampling_can_blur_them():
+    table = timed(log())
+    table.loc[301, ["u", "y"]] = -9999
+    data = Dataset(table, output="y", resample="2min")
+    np.testing.assert_array_equal(data.signals[:, 150], table.loc[300, ["u", "y"]])
+    assert "'u' holds a code" in data.notes[0]
+    assert Dataset(table, output="y", resample="2min", trust=True).signals.min() < -4000
+
+
+def test_the_first_part_of_a_split_owes_nothing_to_the_rest():
+    table = log()
+    table.loc[100, "y"] = 12
+    wider = table.assign(y=table["y"].mask(table.index >= 700, np.linspace(-12, 12, 1000)))
+    wider.loc[900:950, "u"] = -9999
+    first, other = (Dataset(each, "u", "y").split(0.7)[0] for each in (table, wider))
+    pd.testing.assert_frame_equal(first.frame, other.frame)
+    assert (first.notes, np.isnan(first.signals[1, 100])) == (other.notes, True)
+
+
+@pytest.mark.parametrize(
+    ("trust", "rows"),
+    [
+        (True, []),
+        ("y", [600]),
+        (["u", "y"], []),
+        (("2024-03-13 09:00", None), [300]),
+        (["u", ("2024-03-13 04:00", "2024-03-13 06:00")], []),
+    ],
+)
+def test_the_user_can_overrule_by_name_and_by_time(trust, rows):
+    table = timed(log())
+    table.loc[300, "y"] = table.loc[600, "u"] = -9999
+    assert left_out(table, trust=trust) == rows
+
+
+@pytest.mark.parametrize(
+    ("table", "early", "late"),
+    [
+        (log(), (10, 19), (None, 899)),
+        (log().assign(**{"t (min)": np.arange(1000) / 2}), (5, 9.5), (0, "449.5")),
+        (timed(log()), ("2024-03-13 00:10", "2024-03-13 00:19"), (None, "2024-03-13 14:59")),
+        (
+            timed(log(), tz="CET"),
+            ("2024-03-13 00:10", "2024-03-12 23:19Z"),
+            ("", "2024-03-13 14:59"),
+        ),
+    ],
+)
+def test_ranges_of_time_can_be_kept_and_excluded(table, early, late):
+    assert left_out(table, exclude=[early], keep=late) == [*range(10, 20), *range(900, 1000)]
+    assert Dataset(table, "u", "y", exclude=early).bounds.tolist() == [0, 10, 990]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"exclude": ("noon", "night")}, {"keep": (1, 2)}, {"keep": "2024"}, {"trust": "z"}],
+)
+def test_a_range_or_name_that_does_not_fit_the_data_is_refused(options):
+    with pytest.raises(ValueError, match=r"is no range|trust= names 'z'"):
+        Dataset(timed(log()), "u", "y", **options)
+
+
+@given(SEEDS)
+def test_a_shutdown_is_pointed_out_and_stays(seed):
+    rng = np.random.default_rng(seed)
+    u = 2 + log(seed)["u"].to_numpy()
+    assert Dataset(pd.DataFrame({"u": u, "y": respond(u, rng)}), "u", "y").notes == []
+    u[400:550] = 0
+    (note,) = Dataset(pd.DataFrame({"u": u, "y": respond(u, rng)}), "u", "y").notes
+    assert "shut down on 150 rows, where 'u' is near zero, first from row 400 to row 549" in note

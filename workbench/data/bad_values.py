@@ -1,0 +1,215 @@
+"""Values that no plant gave: codes for a failed reading, spikes, and a sensor that sticks.
+
+Each function looks at signals in time order, in which NaN is a value that is missing.
+"""
+
+import numpy as np
+
+from workbench.arrays import Flags, Floats, Ints
+
+SHORT = 10  # The most rows of a spike.
+REACH = 30  # The rows within which an output answers an input.
+
+_NINES = [10.0**digits - last for digits in range(3, 10) for last in (1, 0.1, 0.01, 0.001)]
+_LIMITS = [2.0**bits - last for bits in (15, 16, 31, 32) for last in (0, 1)]
+_CODES = np.array([*_NINES, *_LIMITS, 999.25, 3276.7, 3276.8, 6553.5])
+_HUGE = 1e20  # Such as 9.9e37 from an instrument, or the largest 32-bit float.
+_TAIL = 0.05  # The share of the values, at each end, that may be spikes.
+_APART, _FAR_APART = 1.5, 100.0  # The least and the most that a gap must be, in ranges.
+_FEWEST = 30
+
+
+def runs(flags: Flags) -> tuple[Ints, Ints]:
+    """Give where each run of true flags starts, and where it stops."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def ends(signal: Floats) -> tuple[float, float]:
+    """Give the lowest and the highest value, or NaN if there is none."""
+    low, high = (end.reduce(signal, initial=np.nan) for end in (np.fmin, np.fmax))
+    return float(low), float(high)
+
+
+def is_code(values: Floats) -> Flags:
+    """Mark the numbers that loggers write for a failed reading, such as -9999 and 32767."""
+    size = np.abs(values)
+    return np.isin(size, _CODES) | (size >= _HUGE)
+
+
+def codes(signal: Floats) -> Flags:
+    """Mark the codes that lie far from all other values, however many there are."""
+    found = np.zeros(len(signal), bool)
+    low, high = ends(signal)
+    if not (low <= -90 or high >= 999):
+        return found
+    coded, huge = is_code(signal), np.abs(signal) >= _HUGE
+    if len(np.unique(signal[huge])) > 3:
+        coded &= ~huge
+    rest = signal[~coded & ~np.isnan(signal)]
+    if not len(rest):
+        return found
+    if (least := rest.min()) <= -90 and least % 1 == 0 and (rest == least).sum() > 2:
+        # Some logs have a code of their own, such as -200.
+        others = rest[rest != least]
+        if _varied(others) and (others.min() >= 0 or others.min() - least > 2 * np.ptp(others)):
+            found, rest = signal == least, others
+    low, high, values = rest.min(), rest.max(), signal[coded]
+    span = high - low or abs(high)
+    far = (values < low - span) | (values > high + span) | ((values < 0) & (low >= 0))
+    # A step from one level to 999 is a step, and values that grow without bound are no code.
+    far &= (low < high) | (np.abs(values) >= 9999) | (values < 0)
+    found[coded] = far & ((np.abs(values) < _HUGE) | (np.abs(values) > 1e6 * max(-low, high)))
+    return found
+
+
+def apart(signal: Floats, *, ordered: bool = True) -> Flags:
+    """Mark the values that a wide gap parts from the rest: a few, or one that repeats exactly.
+
+    The gap must exceed the range of the rest, and the more so the longer its tails are.
+    """
+    values = np.sort(signal[~np.isnan(signal)])
+    if len(values) < _FEWEST:
+        return np.zeros(len(signal), bool)
+    if (top := _top_of_bulk(values, ordered)) < np.inf:
+        values = values[values <= top]
+    return (signal > top) | (signal < -_top_of_bulk(-values[::-1], ordered))
+
+
+def _top_of_bulk(values: Floats, ordered: bool) -> float:
+    """Give the last of the sorted `values` before a gap that sets the higher ones apart."""
+    count = int(np.searchsorted(values, values[-1]))  # Without the highest, however often it comes.
+    first = int((1 - _TAIL) * count) - 1
+    if count < _FEWEST:
+        return np.inf
+    bulk = values[:count]
+    # The other end may hold a run of one far value too.
+    bulk = bulk[min(np.searchsorted(bulk, bulk[0], "right"), count - _FEWEST) :]
+    low, inner, outer = np.quantile(bulk, [_TAIL, 0.1, 0.9])
+    tail = values[first : count + 1]
+    ranges = tail[:-1] - low
+    with np.errstate(all="ignore"):
+        needed = np.clip((ranges / (outer - inner) / 2) ** 2, 1, _FAR_APART / _APART) * _APART
+        wide = (np.diff(tail) > (needed if ordered else _FAR_APART) * ranges) & (ranges > 0)
+    return float(tail[wide.argmax()]) if wide.any() else np.inf
+
+
+def output_spikes(output: Floats, inputs: Floats, *, ordered: bool) -> Flags:
+    """Mark the values of an output that lie apart, unless an input leads up to them."""
+    found = apart(output, ordered=ordered)
+    if not found.any() or not _varied(output[~found]):
+        return found & False
+    starts, stops = runs(found)
+    # One exact number among noisy ones, for a moment, is a reading that dropped out.
+    if found.sum() > 1 and np.ptp(output[found]) == 0 and (stops - starts).max() <= SHORT:
+        return found
+    caused = max((_lead(signal, found, REACH * ordered) for signal in inputs), default=0.0)
+    if caused > 0.6:
+        return found & False
+    for start, stop in zip(starts, stops, strict=True):
+        found[start:stop] = stop - start <= SHORT or np.ptp(output[start:stop]) == 0
+    return found
+
+
+def _lead(signal: Floats, flags: Flags, reach: int) -> float:
+    """Give the largest correlation of the flags with the signal up to `reach` rows earlier."""
+    centred = np.nan_to_num(signal - np.nanmean(signal))
+    rows, size = (
+        np.flatnonzero(flags),
+        np.linalg.norm(centred) * np.linalg.norm(flags - flags.mean()),
+    )
+    sums = [centred[rows[rows >= lag] - lag].sum() for lag in range(reach + 1)]
+    return float(np.abs(sums).max() / size) if size else 0.0
+
+
+def input_spikes(signal: Floats, outputs: Floats, *, ordered: bool) -> Flags:
+    """Mark the values of an input that lie apart, unless an output answers them."""
+    found = apart(signal, ordered=ordered)
+    if not found.any():
+        return found
+    middle, span = np.nanmedian(signal[~found]), np.ptp(ends(signal[~found]))
+    far = np.abs(signal - middle) > 20 * span
+    for start, stop in zip(*runs(found), strict=True):
+        # A long stay is a state of the plant, unless it is at one absurd number.
+        absurd = far[start] and signal[start] != 0 and np.ptp(signal[start:stop]) == 0
+        found[start:stop] = stop - start <= SHORT or absurd
+    for side in (found & (signal > middle), found & (signal < middle)):
+        starts = runs(side)[0]
+        if len(starts) and any(_answers(output, starts, ordered) for output in outputs):
+            found &= ~side
+    return found
+
+
+def _answers(output: Floats, starts: Ints, ordered: bool) -> bool:
+    """Tell whether an output moves unusually fast at some one lag after the rows `starts`."""
+    known = np.flatnonzero(~np.isnan(output))
+    if len(known) < 2:
+        return False
+    moves = np.diff(output[known]) if ordered else output[known] - np.median(output[known])
+    usual = np.quantile(np.abs(moves), 0.995 - min(3 * len(starts) / len(moves), 0.03))
+    places = np.searchsorted(known, starts)[:, None] - ordered + np.arange(REACH * ordered + 1)
+    means = moves[places.clip(0, len(moves) - 1)].mean(axis=0)
+    return bool(np.abs(means).max() > 2 * usual / np.sqrt(len(starts)))
+
+
+def frozen(signal: Floats) -> list[Ints]:
+    """Give the rows of each long repeat of one value, in a signal that otherwise keeps changing."""
+    rows = np.flatnonzero(~np.isnan(signal))
+    values = signal[rows]
+    starts, stops = runs(values[1:] == values[:-1])
+    if not (stops - starts >= SHORT).any():
+        return []
+    lengths = np.diff(np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf)))
+    usual, longer = np.quantile(lengths, [0.5, 0.95])
+    if usual > 2 or len(lengths) < _FEWEST:
+        return []
+    long = stops - starts >= SHORT * longer
+    return [rows[a : b + 1] for a, b in zip(starts[long], stops[long], strict=True)]
+
+
+def side_of(value: float, extremes: tuple[float, float]) -> int:
+    """Give 1 or -1 for a value at the top or the bottom of a range, and else 0."""
+    low, high = extremes
+    return int(value >= high - 0.01 * (high - low)) - int(value <= low + 0.01 * (high - low))
+
+
+def is_noisy_around(signal: Floats, rows: Ints) -> bool:
+    """Tell whether a signal stops dead at `rows`, though it goes up and down next to them."""
+    before, after = signal[max(rows[0] - 1000, 0) : rows[0] + 1], signal[rows[-1] :][:1000]
+    before, after = before[~np.isnan(before)][-21:], after[~np.isnan(after)][:21]
+    steps = np.abs(np.diff(before))
+    # One that comes to rest does so by ever smaller steps, down to its last digit.
+    digit = max(1e-6 * np.ptp(np.append(before, after)), 1e-9 * abs(after[0]))
+    abrupt = len(steps) > 2 and steps.min() > digit and steps[-3:].max() > 2.5 * steps.min()
+    for part in [before, after] if abrupt else [before]:
+        signs = np.sign(np.diff(part)[np.abs(np.diff(part)) > digit])
+        if len(np.unique(part)) > 4 and np.count_nonzero(np.diff(signs)) >= 6:
+            return True
+    return False
+
+
+def misfits(inputs: Floats, output: Floats, rows: Ints, suspect: Flags) -> Floats:
+    """Give the errors on `rows` of a linear model of the others, in its deviations on those.
+
+    It predicts ten rows ahead, and `suspect` rows are not learnt from. If there are too few rows
+    to tell, the one error is NaN.
+    """
+    lags = np.arange(SHORT + 3)
+    sound = np.flatnonzero(~suspect[lags[-1] :]) + lags[-1]
+    parts = []
+    for chosen in (sound, rows[rows >= lags[-1]]):
+        past = chosen[:: len(chosen) // 3000 + 1, None] - lags
+        columns = [np.ones(len(past)), output[past[:, SHORT:]], *inputs[:20, past]]
+        table = np.column_stack([*columns, output[past[:, 0]]])
+        parts.append(table[np.isfinite(table).all(axis=1)])
+    learnt, judged = parts
+    if len(learnt) < 3 * learnt.shape[1] or len(judged) < SHORT // 2:
+        return np.array([np.nan])
+    scale = np.abs(learnt).max(axis=0) + 1e-300
+    weights = np.linalg.lstsq((learnt / scale)[:, :-1], learnt[:, -1])[0]
+    usual, there = (part[:, -1] - (part / scale)[:, :-1] @ weights for part in parts)
+    return np.asarray(there / (usual.std() + 0.01 * learnt[:, -1].std() + 1e-300))
+
+
+def _varied(values: Floats) -> bool:
+    return len(np.unique(values[:: len(values) // 5000 + 1])) > 10
