@@ -45,11 +45,12 @@ class Estimation:
 
     records: Records
     scheme: Scheme
+    uneven: bool = False
 
     def lowered(self, system: System) -> Lowered:
         """`system` with its numbers named. A dead time may move only near its present lags."""
         numbered = system.numbered()
-        step, period = lower(numbered, scheme=self.scheme), system.period or 1.0
+        step, period = lower(numbered, None, self.scheme, self.uneven), system.period or 1.0
         bounds = {each.number.name: (each.low, each.high) for each in system.named}
         trees = [term for each in numbered.equations for term in each.terms]
         for tree in (*trees, *(each.body for each in numbered.functions)):

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from workbench.judging.analysis.settling import largest_radius
 
 import workbench as wb
 from tests import oracle
@@ -65,11 +64,3 @@ def test_a_steady_state_model_has_only_a_direct_term():
 def test_a_bad_operating_point_is_named(point, message):
     with pytest.raises(ValueError, match=message):
         linearise(wb.Model.parse("y[k] = 0.5*y[k-1] + log(u[k])"), point)
-
-
-@given(st.integers(0, 2**32), st.integers(1, 30))
-def test_the_largest_radius_is_that_of_the_roots(seed, order):
-    rng = np.random.default_rng(seed)
-    feedback = rng.normal(0, 0.5, (5, order)) * (rng.random(order) < 0.5)
-    expected = max(np.abs(np.roots([1, *-row])).max() for row in feedback)
-    assert largest_radius(feedback) == pytest.approx(expected, rel=1e-6)

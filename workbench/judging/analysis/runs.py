@@ -3,79 +3,82 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from workbench import limits
-from workbench.arrays import Flags, Floats
+from workbench.arrays import Floats
 from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables
+from workbench.judging.outputs import chosen_outputs
 from workbench.model import simulation
 from workbench.model.expression import printing
 from workbench.model.expression.nodes import Number
-from workbench.model.kernels.program import assemble
-from workbench.model.model import Data, DivergenceError, Model
+from workbench.model.model import Data, DivergenceError, Model, Run
+from workbench.model.system import Equation, Kind
 
 _HORIZONS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
 
 
-class Run(NamedTuple):
-    """The simulated output on each of the `aligned` rows, and which of them are its warm-up."""
-
-    aligned: Aligned
-    values: Floats
-    warm: Flags
-    warmup: int
+def by_output(tables: dict[str, pd.DataFrame], axis: Literal["index", "columns"]) -> pd.DataFrame:
+    """The only table as it is, or several under their outputs' names."""
+    first, *others = tables.values()
+    return pd.concat(tables, axis=axis, names=["output"]) if others else first
 
 
-def warmup_of(model: Model, warmup: int | None) -> int:
-    """`warmup`, or by default that which `model.residuals` takes."""
-    if warmup is None:
-        warmup = model.origin.warmup if model.origin else max(model.max_lag, 1)
-    return whole_number("warmup", warmup, 0) * model.dynamic
+def timed(model: Model, aligned: Aligned) -> Model:
+    """The model at the period at which it runs on `aligned`."""
+    own = (model.sampled and model.period) or aligned.period in (None, model.period)
+    return model if own else replace(model, period=aligned.period)
 
 
-def free_run(model: Model, data: Tables | Dataset, warmup: int | None = None) -> Run:
-    """The free run whose errors `model.residuals` gives, on the unmeasured rows as well."""
-    aligned, warmup = model.align(data), warmup_of(model, warmup)
-    warm = np.zeros(aligned.signals.shape[1], bool)
-    if np.isnan(aligned.signals[-1]).all():
-        return Run(aligned, aligned.values(model.simulate(aligned, warmup)), warm, warmup)
-    model.residuals(aligned, warmup)  # names the row, if it diverges
-    records = simulation.warmed(aligned.signals, aligned.bounds, warmup, wait=model.dynamic)
-    warm[simulation.warm_rows(records)] = True
-    return Run(aligned, simulation.free_run(model.program, records), warm, warmup)
+def free_run(model: Model, data: Data, warmup: int | None = None) -> Run:
+    """The free run whose errors `model.residuals` gives, also where nothing is measured."""
+    aligned = model.align(data)
+    return model.run(aligned, warmup, scoring=not np.isnan(aligned.measured).all())
+
+
+def rms(errors: Floats) -> float:
+    """The root mean square of the errors that are known, or NaN."""
+    return math.nan if np.isnan(errors).all() else simulation.root_mean_square(errors)
 
 
 def _rmse_or_infinity(
     model: Model, data: Data, warmup: int | None, horizon: int | None = None
-) -> float:
-    """The model's RMSE, which is infinite if it diverges."""
+) -> Floats:
+    """Each output's RMSE, which is infinite if the model diverges."""
     try:
-        return model.rmse(data, warmup, horizon)
+        return np.array(model.rmse(data, warmup, horizon), ndmin=1)
     except DivergenceError:
-        return math.inf
+        return np.full(len(model.outputs), np.inf)
 
 
 def contributions(model: Model, data: Tables | Dataset, warmup: int | None = None) -> pd.DataFrame:
-    """For each term, its `mean` and `std` along the free run, in the output's unit.
+    """For each term, its `mean` and `std` along the free run, in the unit of its equation.
 
     `rmse if held` is the free-run error with that term frozen at its mean and nothing refitted.
+    Several equations have rows by equation and term, and several outputs a column of errors each.
     """
-    run, rows = free_run(model, data, warmup), []
-    signals = np.vstack([run.aligned.signals[:-1], run.values])
-    records = simulation.warmed(signals, run.aligned.bounds, 1)
-    measured = not np.isnan(run.aligned.signals[-1]).all()
-    for place, term in enumerate(model.terms):
-        values = simulation.evaluate(assemble([term], model.columns), records)[~run.warm]
-        mean = float(values.mean())
-        held = replace(model, terms=(*model.terms[:place], Number(mean), *model.terms[place + 1 :]))
-        error = _rmse_or_infinity(held, data, run.warmup) if measured else math.nan
-        rows.append((mean, (values - values[0]).std(), error))
-    index = pd.Index(map(printing.plain(model.dynamic, 4).write, model.terms), name="term")
-    return pd.DataFrame(rows, index, ["mean", "std", "rmse if held"])
+    aligned, warmup = model.align(data), model.warmup if warmup is None else warmup
+    measured, tables = not np.isnan(aligned.measured).all(), {}
+    heads = [f"rmse{f' of {name}' * (aligned.outputs > 1)} if held" for name in model.outputs]
+    for name, terms, kind, *_ in model.equations:
+        rows, sampled = [], kind == Kind.DIFFERENCE
+        for place, term in enumerate(terms):
+            probe = Equation("\0term", (term,), kind if sampled else Kind.ALGEBRAIC, hidden=True)
+            run = free_run(replace(model, equations=(*model.equations, probe)), aligned, warmup)
+            values = np.delete(run.values[-1], simulation.warm_rows(run.records))
+            if not len(values):
+                raise ValueError("No row follows the warm-up.")
+            mean = Number(float(values.mean()))
+            held = model.with_terms((*terms[:place], mean, *terms[place + 1 :]), name)
+            errors = _rmse_or_infinity(held, data, warmup) if measured else [np.nan] * len(heads)
+            rows.append((mean.value, (values - values[0]).std(), *errors))
+        index = pd.Index(map(printing.plain(sampled, 4).write, terms), name="term")
+        tables[name] = pd.DataFrame(rows, index, ["mean", "std", *heads])
+    return pd.concat(tables, names=["equation"]) if model.equations[1:] else tables[model.output]
 
 
 def horizon_errors(
@@ -83,42 +86,42 @@ def horizon_errors(
     data: Tables | Dataset,
     horizons: Iterable[int] | None = None,
     warmup: int | None = None,
+    output: str | None = None,
 ) -> pd.DataFrame:
     """The `model`'s RMSE at each horizon, beside that of predicting `no change` of the output.
 
     The last row, at a horizon of infinity, is the free run. All are scored on the same rows.
+    Several outputs have these two columns each.
     """
     if not model.dynamic:
         raise ValueError("A steady-state model has no horizon; use model.rmse(data).")
-    aligned, warmup = model.align(data), warmup_of(model, warmup)
+    aligned, outputs = model.align(data), chosen_outputs(model, output)
+    warmup = model.warmup if warmup is None else whole_number("warmup", warmup, 0)
     if horizons is None:
         longest = np.diff(aligned.bounds).max(initial=0)
         horizons = [each for each in _HORIZONS if each <= max(longest // 2, 1)]
     steps = sorted({whole_number("A horizon", each, 1, limits.LAG) for each in horizons})
-    records = simulation.warmed(aligned.signals, aligned.bounds, warmup, wait=True)
-    latest = pd.Series(records.measured).ffill().to_numpy()
-    starts, free, stops = records.segments.T
-    rows = np.arange(len(latest))
-    warm_end = np.repeat(free, stops - starts)
-
-    def no_change(horizon: int | None) -> float:
-        known = np.maximum(rows - (horizon or len(rows)), warm_end - 1)
-        return simulation.root_mean_square((records.measured - latest[known])[rows >= warm_end])
-
-    errors = [(_rmse_or_infinity(model, aligned, warmup, h), no_change(h)) for h in [*steps, None]]
-    return pd.DataFrame(
-        errors, pd.Index([*steps, math.inf], name="horizon"), ["model", "no change"]
-    )
+    errors = np.array([_rmse_or_infinity(model, aligned, warmup, h) for h in [*steps, None]])
+    records = simulation.warmed(aligned.signals, aligned.bounds, warmup, aligned.outputs, wait=True)
+    (starts, free, stops), rows = records.segments.T, np.arange(records.rows)
+    warm_end, tables = np.repeat(free, stops - starts), {}
+    known = [np.maximum(rows - horizon, warm_end - 1) for horizon in [*steps, len(rows)]]
+    for name, place in outputs.items():
+        measured = records.measured[place]
+        latest = pd.Series(measured).groupby(warm_end).ffill().to_numpy()
+        stale = [rms((measured - latest[each])[rows >= warm_end]) for each in known]
+        tables[name] = pd.DataFrame({"model": errors[:, place], "no change": stale})
+    return by_output(tables, "columns").set_axis(pd.Index([*steps, math.inf], name="horizon"))
 
 
 def outside_range(model: Model, data: Tables | Dataset) -> pd.DataFrame:
-    """For each row and each of the model's signals, whether it lies outside the training range."""
-    if model.origin is None:
+    """For each row, input and output, whether it lies outside the training range."""
+    if not model.ranges:
         raise ValueError(
             "The model has no training range, as it was typed in. Fit it with refit(model, data)."
         )
-    aligned, names = model.align(data, trust=True), [*model.inputs, model.output]
-    lows, highs = np.array([model.origin.ranges[name] for name in names]).T[:, :, None]
+    aligned, names = model.align(data, trust=True), [*model.inputs, *model.outputs]
+    lows, highs = np.array([model.ranges.get(n, (-np.inf, np.inf)) for n in names]).T[:, :, None]
     outside = np.zeros((len(aligned.index), len(names)), bool)
     rows = slice(None) if aligned.rows is None else aligned.rows
     outside[rows] = ((aligned.signals < lows) | (aligned.signals > highs)).T

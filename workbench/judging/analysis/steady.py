@@ -1,8 +1,9 @@
-"""Where a model comes to rest when its inputs are held, and how it answers small changes there."""
+"""The points at which a model is held, and its steady states there."""
 
 import math
 import numbers
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,32 @@ from workbench.data import Aligned
 from workbench.data.columns import unknown_column
 from workbench.fitting.lags import interpolated
 from workbench.model.model import Model
+from workbench.model.running import Lowered
 from workbench.model.steady import SteadyStates
+
+Point = Mapping[str, Any] | None
 
 _POINTS = 64  # rows of the data that stand for its operating range, and as many blends of them
 
 
-def steady_states(model: Model, points: Floats) -> SteadyStates:
-    """The plant at `points`, [signal, point]: its inputs, and outputs near which to seek rest."""
-    program, inputs = model.lowerings.plant.usual().program, len(model.inputs)
-    return SteadyStates.of(program, points[:inputs], points[inputs:].T)
+def plant_near(model: Model, points: Mapping[str, Any]) -> Lowered:
+    """The plant's step, integrated finely enough for the inputs' ranges and for these values."""
+    if model.integrates:
+        seen = {n: np.append(points[n], model.ranges.get(n, ())) for n in model.inputs}
+        ranges = {n: (v.min(), v.max() + 0.1 * abs(v[0]) * (not np.ptp(v))) for n, v in seen.items()}
+        if ranges.items() - model.ranges.items():
+            model = replace(model, ranges={**model.ranges, **ranges})
+    return model.lowerings.plant.usual()
 
 
-def steady_state(model: Model, point: Mapping[str, float]) -> SteadyStates:
-    """The plant at a single point."""
-    return steady_states(
-        model, np.array([[point[name]] for name in (*model.inputs, *model.outputs)])
-    )
+def steady_states(
+    model: Model, points: Mapping[str, Any], plant: Lowered | None = None
+) -> SteadyStates:
+    """The plant at `points`: a value or an array for each input, and outputs near which to rest."""
+    names, count = (*model.inputs, *model.outputs), len(model.inputs)
+    rows = np.vstack(np.broadcast_arrays(*(points.get(name, np.nan) for name in names)))
+    program = (plant or plant_near(model, points)).program
+    return SteadyStates.of(program, rows[:count], rows[count:].T)
 
 
 def operating_range(aligned: Aligned) -> Floats:
@@ -52,20 +63,19 @@ def operating_range(aligned: Aligned) -> Floats:
 
 
 def operating_point(
-    model: Model, given: Mapping[str, Any] | None, usual: Mapping[str, float] | None = None
+    model: Model, given: Point, usual: Mapping[str, float] | None = None
 ) -> dict[str, float]:
-    """A value for each of the model's signals: as `given`, else as `usual`, else mid-range."""
-    ranges = model.origin.ranges if model.origin else {}
-    point = {model.output: 0.0} | {name: (low + high) / 2 for name, (low, high) in ranges.items()}
-    point |= usual or {}
-    chosen = {} if given is None else dict(given)
-    for name in chosen.keys() - {*point, *model.inputs}:
-        if not all(each in chosen for each in model.inputs):  # a whole row may hold other columns
-            raise unknown_column(name, [*model.inputs, model.output])
-    point |= chosen
-    for name in (*model.inputs, model.output):
+    """Each input, and any output that is known: as `given`, else as `usual`, else mid-range."""
+    names, chosen = [*model.inputs, *model.outputs], {} if given is None else dict(given)
+    point = {name: (low + high) / 2 for name, (low, high) in model.ranges.items()}
+    for name in chosen.keys() - {*names, *point.keys() - model.hidden}:
+        if name in model.hidden or not chosen.keys() >= {*model.inputs}:  # a row has other columns
+            raise unknown_column(name, names)
+    point |= {**(usual or {}), **chosen}
+    names = [name for name in names if name in point or name in model.inputs]
+    for name in names:
         if not isinstance(point.get(name), numbers.Real) or not math.isfinite(point[name]):
             raise ValueError(
                 f"The operating point needs a number for {name!r}, as in {{{name!r}: 1.5}}."
             )
-    return {name: float(point[name]) for name in (*model.inputs, model.output)}
+    return {name: float(point[name]) for name in names}

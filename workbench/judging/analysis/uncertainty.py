@@ -5,124 +5,133 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from workbench.arrays import Floats
+from workbench.arrays import Floats, Ints
 from workbench.data import Aligned, Dataset, Tables
+from workbench.fitting.estimation import Estimation
+from workbench.judging.analysis.runs import rms, timed
+from workbench.judging.residuals.whitening import fit_whitener
+from workbench.model import simulation
 from workbench.model.expression import nodes, printing
-from workbench.model.kernels import program
-from workbench.model.model import Model
+from workbench.model.kernels.program import parameters as tunable
+from workbench.model.model import DivergenceError, Model
+from workbench.model.system import Disturbance, Kind
 
-_LARGEST_ORDER, _CHARACTERS = 20, 48
-_RESOLUTION = 1e-7  # a direction this much weaker than the strongest is lost in the differences
+_CHARACTERS = 48
+_RESOLUTION = 1e-7  # a direction this much weaker than the strongest is taken to be free
+_NUDGE = 1e-6
 
 
 def parameters(model: Model, data: Tables | Dataset, warmup: int | None = None) -> pd.DataFrame:
     """Each fitted number with `where` it stands, its `value` and its `standard error`.
 
-    The errors are those of a least-squares fit of the free run to `data`: (JᵀJ)⁻¹ JᵀΣJ (JᵀJ)⁻¹,
-    where Σ is the covariance of an autoregression of the residuals. They are infinite for numbers
-    that others can make up for entirely.
+    The errors are those of a least-squares fit to `data`: (JᵀJ)⁻¹ JᵀΣJ (JᵀJ)⁻¹. J and the
+    residuals are whitened by the model's disturbance, and Σ is the covariance of an autoregression
+    of what colour is left. They are infinite for numbers that others can make up for entirely.
     """
     aligned = model.align(data)
-    residuals = model.residuals(aligned, warmup)
-    scored, places = ~np.isnan(residuals), program.parameters(model.program)
-    if scored.sum() <= len(places):
-        raise ValueError(f"{scored.sum()} scored rows cannot fix {len(places)} numbers.")
-    size = np.nanmax(np.abs(aligned.signals[-1]))
-    jacobian = np.empty((len(places), scored.sum()))
-    for row, place in zip(jacobian, places, strict=True):
-        row[:] = _derivative(model, aligned, warmup, place, residuals, size)[scored]
-    values = model.program.values[places]
-    errors = _standard_errors(jacobian, residuals[scored]) if len(places) else values
-    where = _places(model)
-    with np.errstate(all="ignore"):
-        return pd.DataFrame(
-            {
-                "where": where.values(),
-                "value": values,
-                "standard error": errors,
-                "relative error": errors / np.abs(values),
-            },
-            pd.Index(where, name="parameter"),
-        )
+    model, warmup = timed(model, aligned), model.warmup if warmup is None else warmup
+    table = _numbers(model)
+    tracked = _needs_measurements(model, aligned, warmup)
+    names, jacobian, residuals = (_of_innovations if tracked else _of_free_run)(
+        model, aligned, warmup
+    )
+    if (count := np.count_nonzero(~np.isnan(residuals))) <= len(names):
+        raise ValueError(f"{count} scored rows cannot fix {len(names)} numbers.")
+    errors = _standard_errors(jacobian, residuals, aligned.bounds) if names else []
+    table["standard error"] = pd.Series(errors, names, float)
+    table["relative error"] = table["standard error"] / table["value"].abs()
+    return table.set_index("parameter")
 
 
-def _derivative(
-    model: Model, data: Aligned, warmup: int | None, place: int, base: Floats, size: float
-) -> Floats:
-    """A second-order difference, over a step that lifts the change clear of round-off."""
-
-    def change(step: float) -> Floats:
-        values = model.program.values.copy()
-        values[place] += step
-        moved = replace(model, terms=program.with_values(model.terms, values))
-        return base - moved.residuals(data, warmup)
-
-    first = 1e-7 * (abs(model.program.values[place]) or 1.0)
-    for step in first * 100.0 ** np.arange(12):
-        near = change(step)
-        if np.nanmax(np.abs(near)) > 1e-7 * size:
-            derivative: Floats = (4 * near - change(2 * step)) / (2 * step)
-            return derivative
-    return np.zeros(len(base))
+def _needs_measurements(model: Model, aligned: Aligned, warmup: int) -> bool:
+    """Whether there is noise in the equations, but for a search's sum with a usable free run."""
+    noisy = model.dynamic and any(each.noise for each in model.equations)
+    if noisy and model.is_plain:
+        try:
+            return bool(model.rmse(aligned, warmup) > np.nanstd(aligned.measured))
+        except DivergenceError:
+            pass
+    return noisy
 
 
-def _standard_errors(jacobian: Floats, residuals: Floats) -> Floats:
-    from scipy.signal import lfilter  # slow to import
+def _of_free_run(model: Model, aligned: Aligned, warmup: int) -> tuple[list[str], Floats, Floats]:
+    """The `Estimation.sensitivities` of the plant, under each disturbance of up to two states."""
+    errors, disturbances = np.atleast_2d(model.residuals(aligned, warmup).T), []
+    for name, row in zip(model.outputs, errors, strict=True):
+        own = model.defined[name].disturbance
+        usable = own and len(own.ar) <= 2 and len(own.ma) <= 1
+        disturbances.append(own if own and usable else Disturbance(np.nan_to_num(rms(row)) or 1.0))
+    lowerings = model.lowerings.plant
+    records = lowerings.on(aligned, warmup * model.dynamic, model.dynamic)[1]
+    estimation = Estimation(records, lowerings.scheme_on(aligned), aligned.steps is not None)
+    return estimation.sensitivities(model.without_disturbances(), disturbances)
 
-    scales = np.linalg.norm(jacobian, axis=1)
-    jacobian /= np.where(scales > 0, scales, 1.0)[:, None]
-    basis, strengths, directions = np.linalg.svd(jacobian.T, full_matrices=False)
+
+def _of_innovations(
+    model: Model, aligned: Aligned, warmup: int
+) -> tuple[list[str], Floats, Floats]:
+    """The same of the estimator's innovations, by differences: the plant need not be stable."""
+    unscored = np.isnan(np.atleast_2d(model.residuals(aligned, warmup, 1).T))
+    scheme = model.lowerings.scheme_on(aligned)
+    records = model.lowerings.on(aligned, warmup, True)[1]
+    program, names, *_ = Estimation(records, scheme, aligned.steps is not None).lowered(model)
+    found = simulation.tracked(program, records)
+    jacobian = np.empty((*unscored.shape, len(names)))
+    deviations = np.where(unscored, np.nan, np.sqrt(found.variances))
+    for column, place in enumerate(tunable(program)):
+        values = program.values.copy()
+        values[place] += (step := _NUDGE * (abs(values[place]) or 1.0))
+        moved = simulation.tracked(program._replace(values=values), records)
+        jacobian[..., column] = (found.innovations - moved.innovations) / (step * deviations)
+    return names, jacobian, found.innovations / deviations
+
+
+def _standard_errors(jacobian: Floats, residuals: Floats, bounds: Ints) -> Floats:
+    """From a Jacobian [output, row, number] and residuals [output, row], NaN where not scored."""
+    from scipy.sparse.linalg import spsolve_triangular  # slow to import
+
+    scored = ~np.isnan(residuals)
+    scales = np.linalg.norm(jacobian[scored], axis=0)
+    scales[scales == 0] = 1.0
+    basis, strengths, directions = np.linalg.svd(jacobian[scored] / scales, full_matrices=False)
     fixed = strengths > _RESOLUTION * strengths[0]
-    denominator, variance = _autoregression(residuals)
-    variance *= len(residuals) / (len(residuals) - fixed.sum())
-    # Σ = σ² H Hᵀ for the noise filter H, and Hᵀ is H run backwards in time.
-    coloured = np.asarray(lfilter([1.0], denominator, basis.T[fixed, ::-1]))
+    coloured, white = np.zeros((*scored.shape, fixed.sum())), np.zeros(scored.shape)
+    coloured[scored], segment = basis[:, fixed], np.repeat(bounds[:-1], np.diff(bounds))
+    # For a whitener W, Σ = σ² W⁻¹ W⁻ᵀ. The outputs' white parts may be correlated with each other.
+    for i in np.flatnonzero(scored.any(axis=1)):
+        rows = np.flatnonzero(scored[i])
+        whitener = fit_whitener(residuals[i, rows], segment, rows).matrix
+        coloured[i, rows] = spsolve_triangular(whitener.T.tocsr(), coloured[i, rows], lower=False)
+        white[i, rows] = whitener @ residuals[i, rows] / np.sqrt(len(rows))
+    covariance = white @ white.T * len(basis) / (len(basis) - fixed.sum())
+    middle = np.tensordot(coloured, np.tensordot(covariance, coloured, 1), ((0, 1), (0, 1)))
     spread = directions[fixed].T / strengths[fixed]
-    variances = variance * np.vecdot(spread @ (coloured @ coloured.T), spread)
     loose = (np.abs(directions[~fixed]) > 1e-3).any(axis=0)
-    return np.where(loose, np.inf, np.sqrt(variances) / np.where(loose, 1.0, scales))
+    return np.where(loose, np.inf, np.sqrt(np.vecdot(spread @ middle, spread)) / scales)
 
 
-def _autoregression(residuals: Floats) -> tuple[Floats, float]:
-    """The polynomial and the innovations' variance of lowest BIC, by Burg's method."""
-    count, polynomial, variance = len(residuals), np.ones(1), float(np.mean(residuals**2))
-    forward = backward = residuals
-    best = polynomial, variance
-    for _ in range(min(_LARGEST_ORDER, count // 10)):
-        forward, backward = forward[1:], backward[:-1]
-        energy = forward @ forward + backward @ backward
-        reflection = float(-2 * (forward @ backward) / (energy or 1.0))
-        forward, backward = forward + reflection * backward, backward + reflection * forward
-        polynomial = np.append(polynomial, 0.0)
-        polynomial = polynomial + reflection * polynomial[::-1]
-        variance *= 1 - reflection**2
-        if variance * count ** ((len(polynomial) - len(best[0])) / count) < best[1]:
-            best = polynomial, variance
-    return best
+def _numbers(model: Model) -> pd.DataFrame:
+    """Each fitted number by its name in `numbered`, with the first operation that it is part of."""
+    system, found = model.numbered(), {}
 
+    def shown(number: nodes.Number) -> str:
+        return number.name if number.name in model.values else number.name.replace("#", "θ")
 
-def _places(model: Model) -> dict[str, str]:
-    """The names θ1, θ2, … of the fitted numbers, each with the operation that it is part of."""
-    plain = printing.plain(model.dynamic, 4)
-    dialect = replace(plain, signal=lambda each: each.name if each.lag < 0 else plain.signal(each))
-    found: dict[str, str] = {}
-    for term in model.terms:
-        paths: dict[str, nodes.Path] = {}
-        for path, node in nodes.walk(term):
-            if isinstance(node, nodes.Number) and not node.fixed:
-                paths[name := f"θ{len(found) + len(paths) + 1}"] = path
-                term = nodes.replace(term, path, nodes.Signal(name, -1))
-        parts = dict(nodes.walk(term))
-        for name, path in paths.items():
-            texts = (dialect.write(_elided(parts[path[:-1]], depth)) for depth in (5, 4, 3, 2))
-            shortest = dialect.write(_elided(parts[path[:-1]], 1))
-            found[name] = next((text for text in texts if len(text) <= _CHARACTERS), shortest)
-    return found
+    trees = [(t, each.kind == Kind.DIFFERENCE) for each in system.equations for t in each.trees]
+    for tree, sampled in [*trees, *((each.body, False) for each in system.functions)]:
+        dialect = replace(printing.plain(sampled, 4), special=lambda number, _: shown(number))
+        parts = dict(nodes.walk(tree))
+        for path, node in parts.items():
+            if isinstance(node, nodes.Number) and not node.fixed and node.name not in found:
+                texts = [dialect.write(_elided(parts[path[:-1]], n)) for n in range(5, 0, -1)]
+                where = next((text for text in texts if len(text) <= _CHARACTERS), texts[-1])
+                found[node.name] = shown(node), where, node.value
+    return pd.DataFrame(found.values(), [*found], ["parameter", "where", "value"])
 
 
 def _elided(node: nodes.Node, depth: int) -> nodes.Node:
     if not isinstance(node, nodes.Call):
         return node
     if not depth:
-        return nodes.Signal("…", -1)
+        return nodes.Number(0.0, True, "…")
     return nodes.Call(node.name, tuple(_elided(arg, depth - 1) for arg in node.args))

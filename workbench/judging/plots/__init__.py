@@ -2,7 +2,7 @@
 
 from workbench.judging.plots.fronts import front, trade_off
 from workbench.judging.plots.responses import contributions, gain_curve, horizon, step_response
-from workbench.judging.plots.signals import data, residuals, simulation
+from workbench.judging.plots.signals import data, residuals, simulation, states
 
 __all__ = [
     "contributions",
@@ -12,6 +12,7 @@ __all__ = [
     "horizon",
     "residuals",
     "simulation",
+    "states",
     "step_response",
     "trade_off",
 ]

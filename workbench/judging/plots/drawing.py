@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,10 +30,13 @@ def panel(ax: Axes | None, size: tuple[float, float] = (8.0, 3.4)) -> Axes:
 
 
 def panels(
-    axes: Panels, count: int, size: tuple[float, float], stacked: bool = False
+    axes: Panels, count: int, size: tuple[float, float], stacked: bool = False, kinds: int = 1
 ) -> list[Axes]:
-    """`count` axes of `size` inches each: `stacked` over one x axis, or in rows with one y axis."""
-    columns = 1 if stacked else math.ceil(count / math.ceil(count / 4))
+    """`count` axes of `size` inches each: `stacked` over one x axis, or in rows with one y axis.
+
+    Several `kinds` have a row each, and share no axis between rows.
+    """
+    columns = 1 if stacked else count // kinds if kinds > 1 else math.ceil(count / -(-count // 4))
     rows = math.ceil(count / columns)
     if axes is None:
         from matplotlib import pyplot  # not before it is needed: it is unsafe off the main thread
@@ -41,7 +44,8 @@ def panels(
         inches = size[0] * columns + 0.6 * (count > 1), size[1] * rows + 0.5 * stacked
         axes = pyplot.figure(figsize=inches, layout="constrained")
     if isinstance(axes, Figure | SubFigure):
-        grid = axes.subplots(rows, columns, sharex=stacked, sharey=not stacked, squeeze=False)
+        shared: Any = "row" if kinds > 1 else not stacked
+        grid = axes.subplots(rows, columns, sharex=stacked, sharey=shared, squeeze=False)
         for spare in grid.flat[count:]:
             spare.remove()
         axes = grid.flat[:count]
@@ -51,6 +55,11 @@ def panels(
     for ax in found:
         ax.spines[["top", "right"]].set_visible(False)
     return found
+
+
+def one_or_all(found: list[Axes]) -> Any:
+    """The only axes, or the list of several."""
+    return found if found[1:] else found[0]
 
 
 def leads_row(ax: Axes) -> bool:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data import Aligned, Dataset
 from workbench.data.clock import seconds_per_unit
-from workbench.judging.plots.drawing import GREY, label, with_unit
+from workbench.judging.plots.drawing import GREY, label, time_unit, with_unit
 
 _COLUMNS = 1_500  # about the pixels across a wide plot
 _CELLS = 250
@@ -75,6 +75,10 @@ def time_axis(ax: Axes, aligned: Aligned, data: object) -> Floats:
         clock, name = pd.Index(frame[data.time]), str(data.time)
         in_seconds = seconds_per_unit(name, {}) == 1 and not name.endswith((")", "]"))
         name = with_unit(name, data.units.get(name, "s" * in_seconds))
+    elif aligned.steps is not None and not isinstance(clock, pd.DatetimeIndex):
+        steps = np.where(aligned.steps > 0, aligned.steps, aligned.period or 1.0)
+        scale, unit = time_unit(1.0, steps.sum())
+        clock, name = pd.Index((steps.cumsum() - steps[0]) * scale), f"time from the start ({unit})"
     if isinstance(clock, pd.DatetimeIndex) and clock.is_monotonic_increasing:
         locator = dates.AutoDateLocator(clock.tz, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)

@@ -1,60 +1,54 @@
 """Plots of the data, and of a model's run beside it."""
 
 from collections.abc import Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from workbench.arrays import Flags, Floats
 from workbench.data import Aligned, Dataset, Tables
-from workbench.data.columns import unknown_column
+from workbench.data.columns import listed, unknown_column
 from workbench.judging.analysis import runs
+from workbench.judging.outputs import chosen_outputs
 from workbench.judging.plots import drawing
-from workbench.judging.plots.drawing import (
-    BLUE,
-    GREY,
-    ORANGE,
-    RED,
-    Panels,
-    label,
-    legend,
-    with_unit,
-)
+from workbench.judging.plots.drawing import BLUE, GREY, ORANGE, RED, Panels, label, legend
 from workbench.judging.plots.marks import dots, shade, time_axis, trace
-from workbench.model.model import DivergenceError, Model
-from workbench.model.simulation import root_mean_square
+from workbench.model.model import DivergenceError, Model, Run
+from workbench.model.simulation import warm_rows
 
 _MOST_SIGNALS = 12
 _OUTSIDE = "outside the training range"
+_WARM: dict[str, Any] = {"color": GREY, "alpha": 0.2, "label": "warm-up"}
 
 
 def data(
     dataset: Dataset, inputs: str | Sequence[str] | None = None, axes: Panels = None
 ) -> list[Axes]:
-    """The output and the `inputs` (by default the first 12) against time, a panel each.
+    """The outputs and the `inputs` (by default the first 12) against time, a panel each.
 
-    Steady-state data has a panel for each input, with the output against it.
+    Steady-state data has a panel for each output and input, with the one against the other.
     """
     if not isinstance(dataset, Dataset):
         raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
     names = drawing.chosen(inputs, dataset.inputs[:_MOST_SIGNALS]) if dataset.inputs else []
     for name in set(names) - set(dataset.inputs):
         raise unknown_column(name, list(dataset.inputs))
-    signals = dict(zip((*dataset.inputs, dataset.output), dataset.signals, strict=True))
-    titles = {name: with_unit(name, dataset.units.get(name)) for name in signals}
+    outputs = dataset.outputs
+    signals = dict(zip((*dataset.inputs, *outputs), dataset.signals, strict=True))
+    titles = {name: drawing.with_unit(name, dataset.units.get(name)) for name in signals}
     if not dataset.dynamic:
-        found = drawing.panels(axes, len(names), (2.8, 2.8))
-        for ax, name in zip(found, names, strict=True):
-            dots(ax, signals[name], signals[dataset.output], color=BLUE)
-            label(ax, titles[name], titles[dataset.output] if drawing.leads_row(ax) else None)
+        found = drawing.panels(axes, len(outputs) * len(names), (2.8, 2.8), kinds=len(outputs))
+        for ax, (output, name) in zip(found, product(outputs, names), strict=True):
+            dots(ax, signals[name], signals[output], color=BLUE)
+            label(ax, titles[name], titles[output] if drawing.leads_row(ax) else None)
         return found
-    found = drawing.panels(axes, 1 + len(names), (7.6, 1.3), stacked=True)
-    for ax, name in zip(found, [dataset.output, *names], strict=True):
-        x = time_axis(ax, dataset.aligned, dataset)
-        colour = drawing.ink(ax) if name == dataset.output else BLUE
+    found, x = _over_time(axes, len(outputs) + len(names), (7.6, 1.3), dataset.aligned, dataset)
+    for ax, name in zip(found, [*outputs, *names], strict=True):
+        colour = drawing.ink(ax) if name in outputs else BLUE
         trace(ax, x, signals[name], dataset.bounds, color=colour, linewidth=0.9)
-        label(ax, None if ax is found[-1] else "", titles[name], width=16)
-    found[0].figure.align_ylabels(found)
+        label(ax, y=titles[name], width=16)
     return found
 
 
@@ -63,53 +57,78 @@ def simulation(
     data: Tables | Dataset,
     baseline: Model | None = None,
     warmup: int | None = None,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: Panels = None,
+    output: str | None = None,
+) -> Any:
     """The measured output and the free run, with the warm-up and any extrapolation marked.
 
     `baseline` is a second model, such as `search.linear`, run from the same warm-up. A
-    steady-state model is drawn as predicted against measured.
+    steady-state model is drawn as predicted against measured. Several outputs have a panel each.
     """
-    run = runs.free_run(model, data, warmup)
-    aligned, measured = run.aligned, run.aligned.signals[-1]
-    if not len(measured):
-        raise ValueError("The data has no usable row to draw.")
-    unit = drawing.units_of(model, data).get(model.output, "")
-    outside, curves = _outside(model, data, aligned), {"model": run.values}
+    outputs, units = chosen_outputs(model, output), drawing.units_of(model, data)
+    run, warm = _free_run(model, data, warmup)
+    aligned, outside = run.aligned, _outside(model, data, run.aligned)
+    curves = {"model": dict(zip(model.outputs, run.values, strict=False))}
     if baseline is not None:
+        if outputs.keys().isdisjoint(baseline.outputs):
+            raise ValueError(f"The baseline is a model of another output, {baseline.output!r}.")
         try:
-            other = runs.free_run(baseline, data, run.warmup)
-            curves["baseline"] = aligned.values(other.aligned.series(other.values, ""))
+            other = runs.free_run(baseline, data, model.warmup if warmup is None else warmup)
+            rows = (aligned.values(other.aligned.series(row, "")) for row in other.values)
+            curves["baseline"] = dict(zip(baseline.outputs, rows, strict=False))
         except DivergenceError:
-            curves["baseline, which diverges"] = np.full(len(measured), np.nan)
-    styles = [
-        {"label": name + _error(measured - values, ~run.warm, unit), "color": colour, "zorder": z}
-        for (name, values), colour, z in zip(curves.items(), (BLUE, ORANGE), (3, 2), strict=False)
-    ]
-    if not model.dynamic:
-        if np.isnan(measured).all():
-            raise ValueError(f"The data has no measured {model.output!r} to compare with.")
-        ax = drawing.panel(ax, (4.8, 4.8))
-        for values, style in zip(curves.values(), styles, strict=True):
-            dots(ax, measured, values, **style)
-        _ring(ax, measured, run.values, outside)
-        ax.axline((float(np.nanmean(measured)),) * 2, slope=1, color=GREY, linewidth=0.8, zorder=1)
-        name = with_unit(model.output, unit)
-        label(ax, f"measured {name}", f"predicted {name}", width=40)
-        legend(ax, 1)
-        return ax
-    ax = drawing.panel(ax)
-    x = time_axis(ax, aligned, data)
-    if not np.isnan(measured).all():
-        style = {"color": drawing.ink(ax), "alpha": 0.75, "zorder": 2.5, "label": "measured"}
-        trace(ax, x, measured, aligned.bounds, linewidth=0.8, **style)
-    for values, style in zip(curves.values(), styles, strict=True):
-        trace(ax, x, np.where(run.warm, np.nan, values), aligned.bounds, linewidth=1.2, **style)
-    shade(ax, x, run.warm, color=GREY, alpha=0.2, label="warm-up")
-    shade(ax, x, outside, 0.025, color=RED, label=_OUTSIDE)
-    label(ax, y=with_unit(model.output, unit))
-    legend(ax)
-    return ax
+            curves["baseline, which diverges"] = dict.fromkeys(baseline.outputs, warm * np.nan)
+    if model.dynamic:
+        found, x = _over_time(ax, len(outputs), (8.0, 1.8 + 1.1 / len(outputs)), aligned, data)
+    elif np.isnan(aligned.measured[[*outputs.values()]]).all():
+        raise ValueError(f"The data has no measured {listed(outputs)} to compare with.")
+    else:
+        found = drawing.panels(ax, len(outputs), (4.8, 4.8), kinds=len(outputs))
+    for ax, (name, place) in zip(found, outputs.items(), strict=True):
+        measured, unit = aligned.measured[place], units.get(name, "")
+        title = drawing.with_unit(name, unit)
+        if model.dynamic and not np.isnan(measured).all():
+            style = {"color": drawing.ink(ax), "alpha": 0.75, "zorder": 2.5, "label": "measured"}
+            trace(ax, x, measured, aligned.bounds, linewidth=0.8, **style)
+        for (kind, each), colour, z in zip(curves.items(), (BLUE, ORANGE), (3, 2), strict=False):
+            if name in each:
+                values = np.where(warm, np.nan, each[name])
+                style = {"label": kind + _error(measured - values, unit), "color": colour, "zorder": z}
+                if model.dynamic:
+                    trace(ax, x, values, aligned.bounds, linewidth=1.2, **style)
+                else:
+                    dots(ax, measured, values, **style)
+        if model.dynamic:
+            shade(ax, x, warm, **_WARM)
+            shade(ax, x, outside, 0.025, color=RED, label=_OUTSIDE)
+            label(ax, y=title)
+        else:
+            _ring(ax, measured, run.values[place], outside)
+            middle = float(np.nan_to_num(np.fmin.reduce(measured)))
+            ax.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, zorder=1)
+            label(ax, f"measured {title}", f"predicted {title}", width=40)
+        legend(ax, 3 if model.dynamic else 1)
+    return drawing.one_or_all(found)
+
+
+def states(
+    model: Model, data: Tables | Dataset, warmup: int | None = None, axes: Panels = None
+) -> list[Axes]:
+    """Each hidden signal along the free run, with any limit that it reaches, a panel each."""
+    if not model.hidden:
+        raise ValueError("The model has no hidden signal to draw.")
+    run, warm = _free_run(model, data, warmup)
+    found, x = _over_time(axes, len(model.hidden), (8.0, 1.8), run.aligned, data)
+    for ax, name, values in zip(found, model.hidden, run.values[len(model.outputs) :], strict=True):
+        trace(ax, x, values, run.aligned.bounds, color=BLUE, linewidth=1.2, label="model")
+        for limit in (model.defined[name].low, model.defined[name].high):
+            if limit and limit.value in values:
+                text = f"limit {limit.value:.4g}"
+                ax.axhline(limit.value, color=RED, linewidth=0.8, linestyle="--", label=text)
+        shade(ax, x, warm, **_WARM)
+        label(ax, y=name, width=20)
+        legend(ax, 4)
+    return found
 
 
 def residuals(
@@ -117,36 +136,65 @@ def residuals(
     data: Tables | Dataset,
     warmup: int | None = None,
     horizon: int | None = None,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: Panels = None,
+    output: str | None = None,
+) -> Any:
     """Measured minus modelled output against time, or against the prediction at steady state.
 
-    The residuals are those of the free run unless `horizon` is given.
+    The residuals are those of the free run unless `horizon` is given. Several outputs have a panel
+    each.
     """
-    errors, aligned = model.residuals(data, warmup, horizon), model.align(data)
-    unit = drawing.units_of(model, data).get(model.output, "")
-    outside, ax = _outside(model, data, aligned), drawing.panel(ax, (8.0, 2.8))
+    outputs, units = chosen_outputs(model, output), drawing.units_of(model, data)
+    every, aligned = np.atleast_2d(model.residuals(data, warmup, horizon).T), model.align(data)
+    outside, size = _outside(model, data, aligned), (8.0, 1.7 + 0.6 / len(outputs))
     kind = "" if not model.dynamic else f"{horizon}-step " if horizon else "free-run "
-    name = f"{kind}residual{_error(errors, ~np.isnan(errors), unit)}"
     if model.dynamic:
-        x = time_axis(ax, aligned, data)
-        trace(ax, x, errors, aligned.bounds, color=BLUE, linewidth=0.9, label=name)
-        shade(ax, x, outside, 0.03, color=RED, label=_OUTSIDE)
+        found, x = _over_time(ax, len(outputs), size, aligned, data)
     else:
-        predicted = aligned.signals[-1] - errors
-        dots(ax, predicted, errors, color=BLUE, label=name)
-        _ring(ax, predicted, errors, outside)
-        label(ax, with_unit(f"predicted {model.output}", unit))
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    reach = 1.1 * float(np.nanmax(np.abs(errors))) or 1.0
-    ax.set_ylim(-reach, reach)
-    label(ax, y=with_unit(f"residual of {model.output}", unit), width=26)
-    legend(ax)
-    return ax
+        found = drawing.panels(ax, len(outputs), (8.0, 2.8), kinds=len(outputs))
+    for ax, (name, place) in zip(found, outputs.items(), strict=True):
+        errors, unit = every[place], units.get(name, "")
+        text = f"{kind}residual{_error(errors, unit)}"
+        if model.dynamic:
+            trace(ax, x, errors, aligned.bounds, color=BLUE, linewidth=0.9, label=text)
+            shade(ax, x, outside, 0.03, color=RED, label=_OUTSIDE)
+        else:
+            predicted = aligned.measured[place] - errors
+            dots(ax, predicted, errors, color=BLUE, label=text)
+            _ring(ax, predicted, errors, outside)
+            label(ax, drawing.with_unit(f"predicted {name}", unit))
+        ax.axhline(0, color=GREY, linewidth=0.8)
+        reach = 1.1 * float(np.nanmax(np.abs(errors), initial=0.0)) or 1.0
+        ax.set_ylim(-reach, reach)
+        label(ax, y=drawing.with_unit(f"residual of {name}", unit), width=26)
+        legend(ax)
+    return drawing.one_or_all(found)
+
+
+def _free_run(model: Model, data: Tables | Dataset, warmup: int | None) -> tuple[Run, Flags]:
+    """The run, and which rows are a warm-up. Without a measurement there is none."""
+    run = runs.free_run(model, data, warmup)
+    if not run.values.size:
+        raise ValueError("The data has no usable row to draw.")
+    warm = np.zeros(run.records.rows, bool)
+    warm[warm_rows(run.records)] = not np.isnan(run.aligned.measured).all()
+    return run, warm
+
+
+def _over_time(
+    axes: Panels, count: int, size: tuple[float, float], aligned: Aligned, data: object
+) -> tuple[list[Axes], Floats]:
+    """Panels above one another, and each row's place along them."""
+    found = drawing.panels(axes, count, size, stacked=True)
+    for ax in found:
+        x = time_axis(ax, aligned, data)
+        label(ax, None if ax is found[-1] else "")
+    found[0].figure.align_ylabels(found)
+    return found, x
 
 
 def _outside(model: Model, data: Tables | Dataset, aligned: Aligned) -> Flags:
-    if model.origin is None:
+    if not model.ranges:
         return np.zeros(aligned.signals.shape[1], bool)
     return aligned.values(runs.outside_range(model, data).any(axis=1)).astype(bool)
 
@@ -157,6 +205,5 @@ def _ring(ax: Axes, x: Floats, y: Floats, outside: Flags) -> None:
         dots(ax, x[outside], y[outside], label=_OUTSIDE, **style)
 
 
-def _error(errors: Floats, scored: Flags, unit: str) -> str:
-    known = errors[scored & ~np.isnan(errors)]
-    return f", RMSE {root_mean_square(known):.3g} {unit}".rstrip() if len(known) else ""
+def _error(errors: Floats, unit: str) -> str:
+    return "" if np.isnan(errors).all() else f", RMSE {runs.rms(errors):.3g} {unit}".rstrip()

@@ -1,5 +1,6 @@
 """Each test's correlations against lag, with bands that hold a 5% rate of false alarms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -55,6 +56,8 @@ class Curve:
     familywise: Floats
     untestable: str = ""
     """Why no lag could be tested, if so."""
+    output: str | None = None
+    """The output whose residuals these are, if several are tested together."""
 
     @property
     def outside(self) -> Flags:
@@ -62,49 +65,46 @@ class Curve:
         return np.abs(self.values) > self.familywise
 
 
-def measure(record: Residuals, lags: int) -> tuple[list[Curve], int]:
-    """Every test's curve, and the order of the autoregression that whitened the residuals."""
-    correlator = Correlator(record.inputs, record.bounds, record.scored, lags, record.output_size)
-    pairs = _pairs(record, correlator)
-    reasons = _reasons(record, correlator, pairs)
-    blank = np.full(lags + 1, np.nan)
-    curves = {}
-    for test, i in pairs:
-        name, reason = None if i is None else record.names[i], reasons.get((test, i), "")
-        curves[test, i] = Curve(test, name, blank, blank, blank, blank, reason)
-    testable = [key for key in curves if key not in reasons]
-    if not testable:
-        return list(curves.values()), 0
+def measure(records: Sequence[Residuals], lags: int) -> tuple[list[Curve], int]:
+    """Every test's curve for each output, and the highest order that whitened the residuals."""
+    curves, chance, order, blank = list[Curve](), {}, 0, np.full(lags + 1, np.nan)
+    for each in records:
+        correlator = Correlator(each.inputs, each.bounds, each.scored, lags, each.output_size)
+        pairs = _pairs(each, correlator)
+        reasons, output = _reasons(each, correlator, pairs), each.name if records[1:] else None
+        if pairs.keys() - reasons.keys():
+            resampler = Resampler(each, correlator)
+            raw, drawn = resampler.raw(), resampler.draw()
+            order = max(order, resampler.whitener.order)
+        for key, counts in pairs.items():
+            name = None if key[1] is None else each.names[key[1]]
+            curve = Curve(key[0], name, blank, blank, blank, blank, reasons.get(key, ""), output)
+            if key not in reasons:
+                error = _standard_errors(drawn[key], counts, correlator)
+                plain, judged = (np.where(error > 0, c[key][0], np.nan) for c in (raw, drawn))
+                curve = replace(curve, raw=plain, values=judged, pointwise=POINTWISE * error)
+                chance[len(curves)] = drawn[key], error
+            curves.append(curve)
 
-    resampler = Resampler(record, correlator)
-    raw, drawn = resampler.raw(), resampler.draw()
-    for family in {test.family for test in TESTS.values()}:
-        keys = [key for key in testable if TESTS[key[0]].family == family]
-        if not keys:
-            continue
-        draws = np.array([drawn[key] for key in keys])
-        errors = _standard_errors(draws, np.array([pairs[key] for key in keys]), correlator)
-        bands = _familywise(draws, errors)
-        for key, error, band in zip(keys, errors, bands, strict=True):
-            if key[0] in ("ue", "u2e"):
+    for family in {TESTS[curves[place].test].family for place in chance}:
+        places = [place for place in chance if TESTS[curves[place].test].family == family]
+        draws, errors = zip(*(chance[place] for place in places), strict=True)
+        fewest = min(map(len, draws))
+        bands = _familywise(np.array([each[:fewest] for each in draws]), np.array(errors))
+        for place, error, band in zip(places, errors, bands, strict=True):
+            if curves[place].test in ("ue", "u2e"):
                 # Noise-free residuals of one step whiten to one spike, which a shuffle often drops
                 # near the step again. So close a match is no accident all the same.
                 band = np.minimum(band, _WIDEST_LINEAR_BAND * error)
-            curves[key] = replace(
-                curves[key],
-                raw=np.where(np.isnan(error), np.nan, raw[key][0]),
-                values=np.where(np.isnan(error), np.nan, drawn[key][0]),
-                pointwise=POINTWISE * error,
-                familywise=band,
-            )
-    return list(curves.values()), resampler.whitener.order
+            curves[place] = replace(curves[place], familywise=band)
+    return curves, order
 
 
 def _standard_errors(drawn: Floats, pairs: Floats, correlator: Correlator) -> Floats:
-    """The size [curve, lag] of a chance correlation; NaN where too few pairs stand behind it."""
+    """The size of a chance correlation at each lag; NaN where too few pairs stand behind it."""
     errors = np.sqrt(np.where(pairs >= _FEWEST_PAIRS, pairs, np.nan)) / len(correlator.rows)
     # The formula is smoother than the draws, but misses the edges of many short experiments.
-    spread = np.sqrt(np.mean(drawn[:, 1:] ** 2, axis=1))
+    spread = np.sqrt(np.mean(drawn[1:] ** 2, axis=0))
     return np.where(spread > 1.5 * errors, spread, errors)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.arrays import Flags, Floats, Ints
-from workbench.data import Dataset, align, roles
+from workbench.data import Aligned, align, roles
 from workbench.data.aligned import naming_experiment
 from workbench.data.columns import column, numbers, refuse_infinities, status_text
 from workbench.data.guessing import default_inputs
@@ -27,6 +27,8 @@ class Residuals:
     output: Floats | None
     notes: tuple[str, ...] = ()
     """Columns and rows of the tables that were left out."""
+    name: str | None = None
+    """The output's."""
 
     @property
     def scored(self) -> Flags:
@@ -46,12 +48,13 @@ class Residuals:
         return float(np.abs(self.output[self.scored]).max(initial=0.0))
 
 
-def from_dataset(residuals: Any, data: Dataset) -> Residuals:
-    """Set residuals, one for each of a Dataset's rows, beside its inputs and output."""
-    values = _on_rows(residuals, data.aligned.labels, "residuals")
-    output = data.signals[-1]
-    values = np.where(np.isnan(output), np.nan, values)
-    return Residuals(values, data.signals[:-1], data.inputs, data.bounds, output)
+def from_aligned(
+    residuals: Any, aligned: Aligned, inputs: tuple[str, ...], name: str, place: int
+) -> Residuals:
+    """Set residuals, one for each usable row, beside the inputs and the output at `place`."""
+    output = aligned.measured[place]
+    values = np.where(np.isnan(output), np.nan, _on_rows(residuals, aligned.labels, "residuals"))
+    return Residuals(values, aligned.inputs, inputs, aligned.bounds, output, name=name)
 
 
 def from_tables(residuals: Any, tables: Any, output: Any, *, dynamic: bool) -> Residuals:

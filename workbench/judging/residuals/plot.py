@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -30,8 +31,9 @@ def draw(
     for name in set(names) - set(known):
         raise unknown_column(name, known)
     drawn = {curve.test for curve in curves if not curve.untestable} or {"ee", "ue"}
-    found = {(curve.input, curve.test): curve for curve in curves if curve.test in drawn}
-    rows = [[found[name, t] for t in TESTS if (name, t) in found] for name in [None, *names]]
+    found = {(each.output, each.input, each.test): each for each in curves if each.test in drawn}
+    heads = product(dict.fromkeys(curve.output for curve in curves), [None, *names])
+    rows = [[found[*head, test] for test in TESTS if (*head, test) in found] for head in heads]
     rows = [row for row in rows if row]
 
     width, height = max([8.5, *(2.1 * len(row) for row in rows)]), 1.5 + 1.45 * len(rows)
@@ -47,12 +49,13 @@ def draw(
         for axes, curve in zip(panels, row, strict=True):
             axes.tick_params(labelleft=axes is panels[0])
             _draw_curve(axes, curve, _reach(row))
-            if r == 0 or rows[r - 1][0].input is None:
+            if r == 0 or None in (curve.input, rows[r - 1][0].input):
                 test = TESTS[curve.test]
                 axes.set_title(f"{test.title}\n{test.symbol}", fontsize=9)
             if row is rows[-1] and len(curve.values) > 1:
                 axes.set_xlabel("lag τ", fontsize=9)
-        label = "\n".join(textwrap.wrap(row[0].input or "residuals", 16, max_lines=3))
+        about = ": ".join(filter(None, [row[0].output, row[0].input or "residuals"]))
+        label = textwrap.fill(about, 16, max_lines=3)
         panels[0].set_ylabel(label, fontsize=10, parse_math=False)
     figure.align_ylabels()
     _add_legend(figure, caption)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from workbench.data.columns import listed
 from workbench.judging.residuals.curves import TESTS, Curve
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _HINTS_SHOWN = 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CorrelationTests:
-    """The verdicts on one set of residuals. A verdict is None when it could not be tested."""
+    """The verdicts on the residuals of all tested outputs. One is None if it was not testable."""
 
     curves: tuple[Curve, ...]
     excess: float
@@ -34,6 +35,8 @@ class CorrelationTests:
     data_notes: tuple[str, ...]
     optimised: bool
     """Whether the model was evolved to reduce these correlations on these same rows."""
+    disturbed: tuple[str, ...] = ()
+    """The tested outputs to which the model gives a coloured disturbance."""
 
     @property
     def passed(self) -> bool | None:
@@ -66,10 +69,10 @@ class CorrelationTests:
         groups = defaultdict(list)
         for curve in self.curves:
             if curve.untestable:
-                groups[curve.untestable].append(curve)
+                groups[curve.output, curve.untestable].append(curve)
+        reasons = [_about(same[0], f"{self._name(same)}: {why}") for (_, why), same in groups.items()]
         if [len(curves) for curves in groups.values()] == [len(self.curves)]:
-            return [f"all tests: {reason}" for reason in groups]
-        reasons = [f"{self._name(curves)}: {reason}" for reason, curves in groups.items()]
+            return reasons
         if all(curve.input is None for curve in self.curves):
             reasons.append("input tests: there are no inputs")
         return reasons
@@ -83,7 +86,14 @@ class CorrelationTests:
                 "The search optimised these correlations on these rows, so a pass here proves "
                 "little. Test on other data."
             )
-        if self.passed and self.white is False:
+        if self.disturbed and self.kind == "free run":
+            notes.append(
+                f"The model has a coloured disturbance on {listed(self.disturbed)}, which colours "
+                "free-run residuals by design. The one-step ones should be white: kind='one step'."
+            )
+        elif self.disturbed and self.white is False:
+            notes.append("With the right plant and disturbance, one-step residuals are white.")
+        elif self.passed and self.white is False:
             notes.append(
                 "Coloured residuals that owe nothing to the inputs are what a correct model "
                 "leaves when the disturbances are coloured."
@@ -95,7 +105,7 @@ class CorrelationTests:
         return [*notes, *self.data_notes]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each test, input and lag that was tested.
+        """A row for each test, input and lag that was tested, and for each of several outputs.
 
         `correlation` is the textbook value. `tested` is the one that the bands `pointwise` and
         `familywise` apply to; it differs where the residuals had to be whitened.
@@ -109,6 +119,7 @@ class CorrelationTests:
         }
         frame = pd.DataFrame(
             {
+                "output": [curve.output for curve in self.curves for _ in curve.values],
                 "test": [curve.test for curve in self.curves for _ in curve.values],
                 "input": [curve.input for curve in self.curves for _ in curve.values],
                 "lag": np.tile(np.arange(self.lags + 1), len(self.curves)),
@@ -118,6 +129,7 @@ class CorrelationTests:
                 for name, field in columns.items()
             }
         )
+        frame = frame if self.curves[0].output else frame.drop(columns="output")
         return frame.dropna(subset="tested", ignore_index=True)
 
     def plot(
@@ -164,21 +176,27 @@ class CorrelationTests:
         found = [
             (abs(curve.values[lag]) / curve.pointwise[lag], self._sentence(curve, lag))
             for curve in self.curves
-            if curve.test in tests
+            if curve.test in tests and not self._by_design(curve)
             for lag in _peak_lags(curve)
         ]
         return [sentence for _, sentence in sorted(found, key=lambda pair: -pair[0])]
 
+    def _by_design(self, curve: Curve) -> bool:
+        """Whether the model's own disturbance accounts for colour in this curve."""
+        own = curve.output in self.disturbed if curve.output else bool(self.disturbed)
+        return own and curve.test == "ee" and self.kind == "free run"
+
     def _sentence(self, curve: Curve, lag: int) -> str:
         lag += curve.test == "eeu"  # its lag 0 is already one row back
         when = "" if not self.lags else f"[k-{lag}]" if lag else "[k]"
-        return TESTS[curve.test].finding.format(u=curve.input, when=when)
+        return _about(curve, TESTS[curve.test].finding.format(u=curve.input, when=when))
 
     def _name(self, curves: list[Curve]) -> str:
         """Name some tests by their symbols, and their inputs unless all inputs are meant."""
         inputs = dict.fromkeys(curve.input for curve in curves if curve.input is not None)
         tests = ", ".join(dict.fromkeys(TESTS[curve.test].symbol for curve in curves))
-        if len(curves) == sum(curve.input in inputs for curve in self.curves):
+        own = [curve for curve in self.curves if curve.output == curves[0].output]
+        if len(curves) in (len(own), sum(curve.input in inputs for curve in own)):
             tests = "all tests"
         every = not inputs or any(curve.input is None for curve in curves)
         return tests if every else f"{tests} of {', '.join(inputs)}"
@@ -213,6 +231,10 @@ class CorrelationTests:
             for label, lines in lists.items()
             for i, line in enumerate(lines)
         ]
+
+
+def _about(curve: Curve, text: str) -> str:
+    return f"{curve.output}: {text}" if curve.output else text
 
 
 def _peak_lags(curve: Curve) -> list[int]:
