@@ -5,6 +5,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
+from scipy.integrate import solve_ivp
 
 from workbench import Model
 from workbench.model.expression.nodes import Call, Number, Signal, call, walk
@@ -71,29 +72,99 @@ def _stepper(node, table, output):
 
 
 def run(model, table, warmup, initial=None):
-    """The model's value on each row of one segment, before that row's measurement is fed back.
+    """A one-line model's value on each row of one segment, before that row's measurement is used.
 
-    The output before the start is `initial`, or else the first one measured in the warm-up. A model
-    with filters carries an offset: the running mean of the warm-up's one-step errors, which decays
-    like the slowest filter.
+    The output before the start is `initial`, or else the first one measured in the warm-up. Each
+    measurement takes the place of the model's value, which is all that a warm-up does if none is
+    missing and there is no filter.
     """
     measured = table[model.output].to_numpy(float)[:warmup] if warmup else np.empty(0)
     if initial is None:
         initial = next(iter(measured[~np.isnan(measured)]), np.nan)
-    calls = [node for term in model.terms for _, node in walk(term) if isinstance(node, Call)]
-    decay = max((np.exp(-1 / c.args[1].value) for c in calls if c.name in FILTERS), default=0.0)
     terms = [_stepper(term, table, model.output) for term in model.terms]
-    values, past, offset, seen = [], [], 0.0, 0
+    values, past = [], []
     with np.errstate(all="ignore"):
         for k in range(len(table)):
-            values.append(sum(term(k, past, initial) for term in terms) + offset)
-            past.append(values[k])
-            if k < len(measured) and not np.isnan(measured[k]):
-                seen += 1
-                offset += (measured[k] - values[k]) / seen if decay else 0.0
-                past[k] = measured[k]
-            offset *= decay
+            values.append(sum(term(k, past, initial) for term in terms))
+            past.append(values[k] if k >= len(measured) or np.isnan(measured[k]) else measured[k])
     return np.array(values)
+
+
+def run_system(model, table, start, times=None):
+    """Every signal of a system on one segment, from the `start` of each line that has a state.
+
+    It reads the equations as they are written. SciPy integrates the differential ones between the
+    rows, which are at `times` or else a period apart.
+    """
+    times = np.arange(len(table)) * (model.period or 1.0) if times is None else np.asarray(times)
+    known = {name: table[name].to_numpy(float) for name in model.inputs}
+    known |= {name: np.full(len(table), np.nan) for name in model.defined}
+    functions = {each.name: each for each in model.functions}
+    moving = [each for each in model.equations if each.kind == "differential"]
+
+    def limited(equation, value):
+        low, high = (end.value if end else None for end in (equation.low, equation.high))
+        return value if low is None and high is None else np.clip(value, low, high)
+
+    def value(node, k, t=None, states=None, arguments=None):
+        """`node` at row k, or at the time t after it with these `states`."""
+        if isinstance(node, Number):
+            return node.value
+        if isinstance(node, Signal):
+            if arguments:
+                return arguments[node.name]
+            return states[node.name] if states and node.name in states else at(node, k, t, states)
+        if node.name == "delay" and t is not None:
+            row = np.searchsorted(times, t - node.args[1].value, "right") - 1
+            return value(node.args[0], max(row, 0))
+        if node.name == "delay":
+            whole, share = divmod(node.args[1].value / (model.period or 1.0), 1)
+            newer, older = (value(node.args[0], k - int(whole) - n) for n in (0, 1))
+            return (1 - share) * newer + share * older
+        if node.name in FILTERS:
+            return column(node, table)[max(k, 0)]
+        args = [value(arg, k, t, states, arguments) for arg in node.args]
+        if function := functions.get(node.name):
+            return value(function.body, k, arguments=dict(zip(function.arguments, args, strict=True)))
+        return FUNCTIONS[node.name](*args)
+
+    def right(equation, *when):
+        return sum(value(term, *when) for term in equation.terms)
+
+    def at(signal, k, t, states):
+        k, equation = k - signal.lag, model.defined.get(signal.name)
+        if equation is None:
+            return known[signal.name][max(k, 0)]
+        if equation.kind == "algebraic":
+            return limited(equation, right(equation, k, t, states))
+        if k < 0:
+            return start[signal.name]
+        if np.isnan(known[signal.name][k]):
+            known[signal.name][k] = limited(equation, right(equation, k))
+        return known[signal.name][k]
+
+    def rates(t, x, k):
+        states = {each.name: limited(each, v) for each, v in zip(moving, x, strict=True)}
+        slopes = [right(each, k, t, states) for each in moving]
+        held = [limited(e, v + 1e-9 * s) != v + 1e-9 * s and (v - states[e.name]) * s >= 0 for e, v, s in zip(moving, x, slopes, strict=True)]
+        return np.where(held, 0.0, slopes)
+
+    x = [start[each.name] for each in moving]
+    for k in range(len(table)):
+        if k and moving:
+            span = times[k - 1], times[k]
+            x = solve_ivp(rates, span, x, "LSODA", args=(k - 1,), rtol=1e-10, atol=1e-12).y[:, -1]
+            x = [limited(each, v) for each, v in zip(moving, x, strict=True)]
+        for each, state in zip(moving, x, strict=True):
+            known[each.name][k] = state
+        for name in model.defined:
+            known[name][k] = at(Signal(name), k, None, None)
+    return pd.DataFrame({name: known[name] for name in model.defined}, table.index)
+
+
+def steps(rng, rows, low=0.0, high=1.0, longest=30):
+    """Random levels, each held for a random number of rows."""
+    return np.repeat(rng.uniform(low, high, rows), rng.integers(2, longest, rows))[:rows]
 
 
 def simulate(model, table, warmup, initial=None):
@@ -111,9 +182,9 @@ def random_table(rows, seed=0, names=("u", "v", "y")):
     return pd.DataFrame(values, columns=list(names))
 
 
-def random_tree(rng, depth, inputs=("u", "v"), output=None, dynamic=True, root=None):
+def random_tree(rng, depth, inputs=("u", "v"), output=None, dynamic=True, root=None, filters=True):
     """A tree over every operation, or with `root` on top, that is defined for all real signals."""
-    names = [*FUNCTIONS, *FILTERS * (2 * dynamic)]
+    names = [*FUNCTIONS, *FILTERS * (2 * dynamic * filters)]
     if root is None and (depth <= 0 or rng.random() < 0.15):
         if rng.random() < 0.2:
             return Number(rng.uniform(-2, 2))
@@ -124,7 +195,7 @@ def random_tree(rng, depth, inputs=("u", "v"), output=None, dynamic=True, root=N
     if name in FILTERS:
         constants = [rng.uniform(0.5, 30), rng.uniform(4, 40)][: 1 + (name == "resonance")]
         return call(name, random_tree(rng, depth - 1, inputs), *map(Number, constants))
-    a, b = (random_tree(rng, depth - 1, inputs, output, dynamic) for _ in range(2))
+    a, b = (random_tree(rng, depth - 1, inputs, output, dynamic, None, filters) for _ in range(2))
     positive = call("add", call("square", a), Number(rng.uniform(0.5, 2)))
     guarded = {
         "sqrt": (positive,),
@@ -136,12 +207,12 @@ def random_tree(rng, depth, inputs=("u", "v"), output=None, dynamic=True, root=N
     return Call(name, guarded.get(name, (a, b) if name in BINARY else (a,)))
 
 
-def random_model(seed, inputs=("u", "v"), output="y", dynamic=True, root=None):
+def random_model(seed, inputs=("u", "v"), output="y", dynamic=True, root=None, filters=True):
     """A model whose free run stays bounded, with the operation `root` in it if that is given."""
     rng = Random(seed)
     terms = [Number(rng.uniform(-1, 1))]
     for name in [root, *[None] * rng.randint(0, 2)]:
-        gene = random_tree(rng, 3, inputs, output, dynamic, name)
+        gene = random_tree(rng, 3, inputs, output, dynamic, name, filters)
         if any(isinstance(each, Signal) and each.name == output for _, each in walk(gene)):
             gene = call("tanh", call("mul", Number(rng.uniform(0.1, 0.3)), gene))
         terms.append(call("mul", Number(rng.uniform(-0.5, 0.5)), gene))
@@ -173,4 +244,4 @@ def trees(names=("u", "v")):
             st.builds(call, st.just("resonance"), below, times, times),
         )
 
-    return st.recursive(signals | st.builds(Number, values, st.booleans()), branches, max_leaves=10)
+    return st.recursive(signals | st.builds(Number, values, st.booleans(), st.just("")), branches, max_leaves=10)

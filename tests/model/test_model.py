@@ -84,11 +84,12 @@ def test_an_empty_table_gives_an_empty_result():
 
 
 def test_errors_leave_out_the_warm_up_and_missing_outputs():
+    model = Model.parse("y[k] = 0.5*y[k-1] + 0.2*u[k-3]**2")
     table = TABLE.assign(y=TABLE.y.mask(TABLE.index % 4 == 3))
-    errors = (table.y - oracle.simulate(MODEL, table, 6))[6:]
-    assert MODEL.rmse(table, 6) == pytest.approx(np.sqrt(np.mean(errors**2)))
-    errors = (table.y - oracle.run(MODEL, table, 40))[6:]
-    assert MODEL.rmse(table, 6, horizon=1) == pytest.approx(np.sqrt(np.mean(errors**2)))
+    errors = (table.y - oracle.simulate(model, table, 6))[6:]
+    assert model.rmse(table, 6) == pytest.approx(np.sqrt(np.mean(errors**2)))
+    errors = (table.y - oracle.run(model, table, 40))[6:]
+    assert model.rmse(table, 6, horizon=1) == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
 @pytest.mark.parametrize("horizon", [None, 3])

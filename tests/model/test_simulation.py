@@ -10,7 +10,7 @@ from workbench import DivergenceError, Model
 FILTERED = Model.parse("y[k] = 0.4*y[k-1] - 0.2*y[k-3] + tanh(u[k-2]) + lowpass(v[k], 6)")
 
 
-@given(oracle.models(), st.integers(1, 45))
+@given(oracle.models(filters=False), st.integers(1, 45))
 def test_simulate_equals_its_twin(model, warmup):
     table = oracle.random_table(40)
     expected = oracle.simulate(model, table, warmup)

@@ -84,7 +84,7 @@ class _Lowering:
         self._windows: dict[tuple[str, Window], str] = {}
         self._fluid: dict[str, bool] = {}
         self._stateless: dict[str, bool] = {}
-        self._nodes = 0
+        self._nodes = self._depth = 0
 
     def step(self) -> Step:
         system = self._system
@@ -147,9 +147,17 @@ class _Lowering:
         return terms
 
     def _tree(self, node: Node, at: _Moment, arguments: Arguments) -> Node:
-        self._nodes += 1
-        if self._nodes > limits.STEP_NODES:
-            raise ValueError(f"Written out, one step has more than {limits.STEP_NODES:,} nodes.")
+        self._nodes, self._depth = self._nodes + 1, self._depth + 1
+        if self._nodes > limits.STEP_NODES or self._depth > 2 * limits.EQUATION_DEPTH:
+            raise ValueError(
+                f"Written out, one step has more than {limits.STEP_NODES:,} nodes, or nests more "
+                f"than {2 * limits.EQUATION_DEPTH} deep."
+            )
+        tree = self._written(node, at, arguments)
+        self._depth -= 1
+        return tree
+
+    def _written(self, node: Node, at: _Moment, arguments: Arguments) -> Node:
         if isinstance(node, Number):
             return node
         if isinstance(node, Signal):

@@ -53,7 +53,6 @@ def test_a_lead_on_the_output_shifts_every_lag():
         ("y = y + 1", "own past"),
         ("y = 1e999", "too large"),
         ("y = tanh(u, v)", "takes 1"),
-        ("y = lowpass(u, 3)", "dynamic"),
         ("y[k] = lowpass(y[k-1], 3)", "inputs only"),
         ("y[k] = lowpass(u[k], -3)", "positive"),
         ("y[k] = lowpass(u[k], v[k])", "positive"),
@@ -92,7 +91,8 @@ def test_an_equation_at_the_limits_can_do_everything():
     rest = "".join(f" - 0.001*u[k-{lag}]" for lag in range(limits.EQUATION_TERMS - 2))
     model = Model.parse(f"y[k] = {nest}{rest} + lowpass(u[k-{limits.LAG}], 2)")
     table = oracle.random_table(8)
-    np.testing.assert_allclose(model.simulate(table, 2), oracle.simulate(model, table, 2))
+    found = model.simulate(table, 0)  # from rest
+    np.testing.assert_allclose(found, oracle.simulate(model, table, 0, found[0]))
     assert model.predict(table, 3, warmup=0).notna().all()
     assert model.size == depth + 1 + 4 * (limits.EQUATION_TERMS - 2) + 4
     assert model.latex().count("tanh") == depth

@@ -64,7 +64,7 @@ def test_any_name_parses_back(name):
     for dynamic in (True, False):
         for model in (
             Model.of("y", (Signal(name),), dynamic),
-            Model(name, (Signal("y"),), dynamic),
+            Model.of(name, (Signal("y"),), dynamic),
         ):
             assert Model.parse(model.equation()) == model
 

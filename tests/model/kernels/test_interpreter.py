@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +9,14 @@ from hypothesis import strategies as st
 from tests import oracle
 from workbench import Model
 from workbench.model import simulation
-from workbench.model.kernels.interpreter import run
-from workbench.model.kernels.program import assemble
+from workbench.model.lowering import lower
 from workbench.model.primitives import OPERATIONS
 
 COLUMNS = {"u": 0, "v": 1}
+
+
+def program_of(terms):
+    return lower(replace(Model.of("y", terms), ranges=dict.fromkeys("uvy", (0.5, 1.5)))).program(COLUMNS)
 
 
 def records_of(tables, warmup):
@@ -20,10 +25,14 @@ def records_of(tables, warmup):
     return records._replace(initial=np.nan_to_num(records.initial, nan=0.7))
 
 
+def run(program, records):
+    return simulation.run(program, records, records.initial)[0]
+
+
 def assert_equals_oracle(model, tables, warmup):
     records = records_of(tables, warmup)
-    expected = map(oracle.run, [model] * 9, tables, [warmup] * 9, records.initial)
-    found = run(assemble(model.terms, COLUMNS), records)
+    expected = map(oracle.run, [model] * 9, tables, [warmup] * 9, records.initial[:, 0])
+    found = run(program_of(model.terms), records)
     np.testing.assert_allclose(found, np.concatenate(list(expected)), rtol=1e-9, atol=1e-11)
 
 
@@ -38,11 +47,9 @@ def test_each_operation_runs_like_its_twin(name):
         assert_equals_oracle(model, [oracle.random_table(40, seed) - 1.0], 3)
 
 
-@given(oracle.models(), st.sampled_from([0, 1, 5, 256, 300]), st.sampled_from([0.0, 0.6]))
-def test_random_models_run_like_their_twins_over_blocks_segments_and_holes(model, warmup, missing):
+@given(oracle.models(), st.sampled_from([0, 1, 5, 256, 300]))
+def test_random_models_run_like_their_twins_over_blocks_and_segments(model, warmup):
     tables = [oracle.random_table(rows, rows) for rows in (530, 1, 256, 4)]
-    for table in tables:
-        table.loc[np.random.default_rng(1).random(len(table)) < missing, "y"] = np.nan
     assert_equals_oracle(model, tables, warmup)
 
 
@@ -54,18 +61,12 @@ def test_lags_may_be_longer_than_a_block():
 @given(oracle.trees())
 def test_any_tree_is_undefined_exactly_where_its_twin_is(tree):
     table = oracle.random_table(30) - 1.0
-    found = simulation.evaluate(assemble([tree], COLUMNS), records_of([table], 0))
+    found = simulation.evaluate(program_of([tree]), records_of([table], 0))
     np.testing.assert_allclose(found, oracle.column(tree, table), rtol=1e-7, atol=1e-9)
 
 
 def test_tanh_is_exact_to_rounding_everywhere():
     x = np.concatenate([np.geomspace(1e-300, 1e3, 2000), np.linspace(0, 21, 2000), [0, np.inf]])
     table = pd.DataFrame({"u": [*x, *-x, np.nan], "v": 0.0, "y": 0.0})
-    found = run(assemble(Model.parse("y = tanh(u)").terms, COLUMNS), records_of([table], 0))
+    found = run(program_of(Model.parse("y = tanh(u)").terms), records_of([table], 0))
     np.testing.assert_allclose(found, np.tanh(table.u), rtol=2e-15)
-
-
-def test_the_offset_recovers_the_hidden_state_of_one_filter():
-    model, table = Model.parse("y[k] = 2*lowpass(u[k], 20)"), oracle.random_table(200)
-    table["y"] = 2 * oracle.filtered(np.append(5.0, table.u), 20)[1:]  # it was not at rest
-    np.testing.assert_allclose(model.simulate(table, warmup=1), table.y, rtol=1e-12)

@@ -2,6 +2,8 @@
 
 At each sample the unknowns are the past and each line's noise. They are corrected until the step
 from them gives the measured outputs, so the new state is always one that the model can reach.
+Where a measurement fits two states, as through a square, the filter may grow sure of the wrong one.
+So once a correction has proved nonlinear, a surprise far beyond all others brings back the prior.
 """
 
 from typing import NamedTuple
@@ -16,8 +18,9 @@ from workbench.model.kernels.wiring import copy, fill, wire
 
 ITERATIONS = 8
 SETTLED = 1e-8  # of the squared misfit: a correction that leaves less is complete
-TRUSTED = 1e-2  # one that leaves more has failed, and makes the state no surer
+TRUSTED = 1e-5  # one that leaves more has failed, and makes the state no surer
 DOUBT = 1e-11  # the share of a variance that no measurement removes, which outweighs round-off
+LOST = 100.0  # times the worst squared surprise so far: a nonlinear estimate has gone astray
 
 
 class Filter(NamedTuple):
@@ -67,6 +70,18 @@ def _update(
 
 
 @routine
+def _misfit(kalman: Filter, step: Stepper, measured: Floats) -> float:
+    """The outputs' squared errors in units of their first variance: NaN if a signal is undefined."""
+    misfit, outputs = 0.0, step.now[len(step.noise) - len(measured) :]
+    for value in step.now:
+        misfit += 0.0 * value
+    for j in range(len(measured)):
+        if kalman.scales[j] < np.inf:
+            misfit += (measured[j] - outputs[j]) ** 2 / kalman.scales[j]
+    return misfit
+
+
+@routine
 def _try(
     kalman: Filter,
     step: Stepper,
@@ -76,8 +91,8 @@ def _try(
     row: int,
     measured: Floats,
 ) -> float:
-    """Step from the unknowns at `shift`, and return the outputs' misfit: NaN if it is undefined."""
-    places, misfit = step.wiring.places, 0.0
+    """Step from the unknowns at `shift`, and return the misfit."""
+    places = step.wiring.places
     for s in range(len(step.now)):
         for i in range(places[s], places[s + 1]):
             step.past[s, i - places[s]] = kalman.mean[i] + shift[i]
@@ -86,14 +101,7 @@ def _try(
             step.noise[line] = shift[step.noises[line]]
     advance(step, signals, start, row, False)
     linearise(step, False, False)
-    for value in step.now:
-        misfit += 0.0 * value
-    for j in range(len(measured)):
-        if kalman.scales[j] < np.inf:
-            misfit += (
-                measured[j] - step.now[len(step.noise) - len(measured) + j]
-            ) ** 2 / kalman.scales[j]
-    return misfit
+    return _misfit(kalman, step, measured)
 
 
 @routine
@@ -105,23 +113,20 @@ def _correct(
     row: int,
     measured: Floats,
     surprises: Floats,
-) -> None:
-    """Gauss-Newton steps towards the measurements, halved where they lead no closer."""
-    _update(kalman, step, measured, surprises, True)
-    misfit = 0.0
-    for j in range(len(measured)):
-        if kalman.scales[j] < np.inf:
-            misfit += (
-                measured[j] - step.now[len(step.noise) - len(measured) + j]
-            ) ** 2 / kalman.scales[j]
-    first, closer = misfit, True
-    for iteration in range(ITERATIONS if first > 0.0 else 0):
-        found = _try(kalman, step, kalman.aim, signals, start, row, measured)
+) -> bool:
+    """Gauss-Newton steps from the first `_update`, halved where they lead no closer.
+
+    Returns whether it took more than one.
+    """
+    misfit = first = _misfit(kalman, step, measured)
+    closer, tries = True, 0
+    while first > 0.0 and tries < ITERATIONS:
+        found, tries = _try(kalman, step, kalman.aim, signals, start, row, measured), tries + 1
         closer = found < misfit
         if closer:
             misfit = found
             copy(kalman.shift, kalman.aim)
-            if misfit <= SETTLED * first + 1e-12 or iteration == ITERATIONS - 1:
+            if misfit <= SETTLED * first + 1e-12 or tries == ITERATIONS:
                 break
             _update(kalman, step, measured, surprises, False)
         else:
@@ -132,6 +137,15 @@ def _correct(
     if not misfit <= TRUSTED * (first + 1.0):
         for i in range(len(kalman.after)):
             copy(kalman.after[i], kalman.before[i])
+    return tries > 1
+
+
+@routine
+def _doubt(kalman: Filter, prior: Floats, spreads: Floats) -> None:
+    """Add the prior to the state's covariance."""
+    for i in range(len(spreads)):
+        for j in range(len(spreads)):
+            kalman.before[i, j] += spreads[i] * prior[i, j] * spreads[j]
 
 
 @summing_routine
@@ -235,11 +249,11 @@ def track(
         start = records.segments[segment, 0]
         _begin(kalman, step, program, records, start, starts[segment], unscaled, spreads)
         fill(sizes, 0.0)
+        bent, worst = False, 1.0
         for row in range(start, records.segments[segment, 1]):
             # While the step reads from before the start, what it seems to show is not kept as sure.
-            for i in range(count if row - start <= step.wiring.memory else 0):
-                for j in range(count):
-                    kalman.before[i, j] += spreads[i] * prior[i, j] * spreads[j]
+            if row - start <= step.wiring.memory:
+                _doubt(kalman, prior, spreads)
             for j in range(outputs):
                 measured[j] = records.measured[j, row]
                 sizes[j] = abs(measured[j]) if abs(measured[j]) > sizes[j] else sizes[j]
@@ -252,7 +266,13 @@ def track(
             _try(kalman, step, kalman.shift, records.signals, start, row, measured)
             for j in range(outputs):
                 result[j, row] = step.now[len(program.lines) - outputs + j]
-            _correct(kalman, step, records.signals, start, row, measured, surprises)
+            _update(kalman, step, measured, surprises, True)
+            surprise = _misfit(kalman, step, measured) if bent else 0.0
+            if surprise > LOST * worst:
+                _doubt(kalman, prior, spreads)
+                _update(kalman, step, measured, surprises, True)
+            worst = surprise if surprise > worst else worst
+            bent |= _correct(kalman, step, records.signals, start, row, measured, surprises)
             for i in range(len(program.lines)):
                 if program.lines[i].exact and not np.isnan(measured[program.lines[i].anchor]):
                     step.now[i] = measured[program.lines[i].anchor]

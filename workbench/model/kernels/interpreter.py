@@ -121,9 +121,9 @@ def run_block(machine: Machine, records: Records, segment: int, first: int) -> i
     )
     count, outputs = min(BLOCK, span[segment, 2] - first), len(records.measured)
     open_block(machine, records.signals, span[segment, 0], first, count)
-    fed = max(min(span[segment, 1] - first, count), 0) if records.dense and len(loops) else 0
+    fed = max(min(span[segment, 1] - first, count), 0) if records.dense else 0
     shown = machine.signals[len(machine.lines) - outputs :]
-    for k in range(count if len(loops) else 0):
+    for k in range(count if len(loops) else fed):
         step = product = 0
         for line in range(len(loops)):
             run_steps(machine, step, loops[line, 1], k)
