@@ -116,3 +116,21 @@ class Residuals:
             if strongest <= limit or not candidates[1:]:
                 return white
         return min(self.fitted(orders) for orders in candidates)
+
+
+def follows(innovations: Floats, signals: Floats) -> bool:
+    """Whether a cubic in some `signals` and their changes explains the innovations or their size.
+
+    These are Lagrange multiplier tests, which chance passes about once in a thousand times each.
+    """
+    from scipy.stats import chi2  # slow to import
+
+    known = np.flatnonzero(~np.isnan(innovations))
+    moves = np.vstack([signals, np.diff(signals, prepend=signals[:, :1])])[:, known]
+    moves = (moves - moves.mean(axis=1, keepdims=True)) / (moves.std(axis=1, keepdims=True) + 1e-300)
+    features = np.vstack([np.ones(len(known)), *(np.tanh(moves / 2) ** power for power in (1, 2, 3))]).T
+    for target in (innovations[known], np.abs(innovations[known])) if len(known) else ():
+        weights, _, rank, _ = np.linalg.lstsq(features, target)
+        if len(known) * np.var(features @ weights) > chi2.isf(1e-3, max(rank - 1, 1)) * np.var(target):
+            return True
+    return False

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.data.columns import listed
-from workbench.fitting.disturbances import CANDIDATES, WALK, WHITE, Explanation, Orders, Residuals
+from workbench.fitting.disturbances import CANDIDATES, WALK, WHITE, Explanation, Orders, Residuals, follows
 from workbench.fitting.estimation import Estimate, Estimation
 from workbench.fitting.lags import interpolated
 from workbench.fitting.likelihood import with_equation_noise
@@ -26,6 +26,7 @@ from workbench.model.system import Disturbance, Kind
 _KINDS = {"auto": CANDIDATES, "none": (WHITE,), "drift": CANDIDATES[5:], "equations": ()}
 _ROUNDS, _SCATTERED_STARTS, _PIECE, _WARMUP = 12, 6, 40, 30
 _LEAST_NOISE = 1e-7  # of an output's range
+_INTEGRATION = 0.01  # of the fit's error: how far off the integration may be
 _CLOSE, _POOR = 0.35, 0.5  # what a free run leaves of an output's deviation
 
 
@@ -54,12 +55,12 @@ def refit(
         raise ValueError(f"disturbance must be one of {listed(_KINDS)}, not {disturbance!r}.")
     job = Refitting(model, data, warmup)
     if not model.dynamic:
-        return job.finished(job.joint(job.free_run(), (WHITE,)), (WHITE,))
+        return job.finished(job.disturbed(job.free_run(), (WHITE,)))
     candidates, rivals = _KINDS[disturbance], []
     free_run = job.free_run() if candidates else None
     if free_run and free_run.loss < math.inf:
         joint = job.disturbed(free_run, candidates)
-        rivals.append(job.finished(joint, candidates))
+        rivals.append(job.finished(joint))
         if disturbance != "auto" or job.left(joint.estimate) < _POOR:
             return rivals[0]
     if disturbance in ("auto", "equations") and any(
@@ -108,12 +109,12 @@ class Refitting:
             problems[0].windows if problems[0].sample is not problems[0].cleaned else None
         )
         self._spans = [np.ptp(self.plant.ranges.get(name, 0.0)) or 1.0 for name in plant.outputs]
-        self._integrate(self.plant)
+        self._integrate(self.plant, 0.1)
 
-    def _integrate(self, plant: Model) -> None:
-        """Settle how finely to integrate, which depends on the numbers."""
+    def _integrate(self, plant: Model, error: float) -> None:
+        """Settle how finely to integrate these numbers, whose `error` is a share of the range."""
         aligned, wait = self._aligned, self.plant.dynamic
-        scheme = plant.lowerings.scheme_on(aligned)
+        scheme = plant.lowerings.scheme_on(aligned, _INTEGRATION * error)
         records = simulation.warmed(
             aligned.signals, aligned.bounds, self._skipped, aligned.outputs, wait=wait
         )
@@ -167,14 +168,14 @@ class Refitting:
             (self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss
         )
         if best.loss < math.inf and best.system.integrates:
-            self._integrate(best.system)
+            self._integrate(best.system, math.sqrt(best.loss / self.sample.records.measured.size))
             best = self.sample.fit(best.system, white)
         if not (best.loss < math.inf or self.plant.dynamic):
             raise DivergenceError("The equation diverges on this data. Try other starting numbers.")
         return best
 
-    def _residuals(self, estimation: Estimation, estimate: Estimate) -> Iterator[Residuals]:
-        records = estimation.records
+    def _residuals(self, estimate: Estimate) -> Iterator[Residuals]:
+        records = self.sample.records
         for measured, values, span in zip(
             records.measured, estimate.values, self._spans, strict=False
         ):
@@ -187,14 +188,13 @@ class Refitting:
             float(np.nanstd(y - run) / np.nanstd(y)) for y, run in pairs if not np.isnan(y).all()
         )
 
-    def joint(self, estimate: Estimate, candidates: Sequence[Orders]) -> _Joint:
+    def joint(self, estimate: Estimate, found: list[Explanation], candidates: Sequence[Orders]) -> _Joint:
         """Fit the disturbances and the plant in turn, until neither gains from the other."""
         best = _Joint(math.inf, estimate, [])
-        found = [each.best(candidates) for each in self._residuals(self.sample, estimate)]
         for _ in range(_ROUNDS):
             bic = sum(each.bic for each in found)
             if not bic < best.bic - 0.01:
-                residuals = self._residuals(self.sample, estimate)
+                residuals = self._residuals(estimate)
                 found = [
                     min(now, each.best(candidates))
                     for now, each in zip(found, residuals, strict=True)
@@ -205,7 +205,7 @@ class Refitting:
             estimate = self.sample.fit(estimate.system, [each.disturbance for each in found], 30)
             if not estimate.loss < math.inf:
                 break
-            residuals = self._residuals(self.sample, estimate)
+            residuals = self._residuals(estimate)
             found = [
                 each.fitted(now.orders, now.roots)
                 for now, each in zip(found, residuals, strict=True)
@@ -213,15 +213,30 @@ class Refitting:
         return best
 
     def disturbed(self, free_run: Estimate, candidates: Sequence[Orders]) -> _Joint:
-        """The likeliest plant and disturbances, from the free run's fit or from that of its changes."""
-        best = self.joint(free_run, candidates)
+        """The likeliest plant and disturbances, from the free run's fit or from that of its changes.
+
+        Where the plant explains most of the outputs and the rest is its own misfit, the likelihood
+        would favour the short term. The free run's fit then stands, with what disturbs it.
+        """
+        found = [each.best(candidates) for each in self._residuals(free_run)]
+        best = self.joint(free_run, found, candidates)
         if all(each.orders == WHITE for each in best.explanations):
             return best
+        if WHITE in candidates and self.left(best.estimate) < _CLOSE and self._misfits(best):
+            return _Joint(math.inf, free_run, found)
         walks = [WALK.disturbance((), each.disturbance.deviation) for each in best.explanations]
         for start in (self.plant, free_run.system):
             if (estimate := self.sample.fit(start, walks, 30)).loss < math.inf:
-                best = min(best, self.joint(estimate, candidates), key=lambda each: each.bic)
+                found = [each.best(candidates) for each in self._residuals(estimate)]
+                best = min(best, self.joint(estimate, found, candidates), key=lambda each: each.bic)
         return best
+
+    def _misfits(self, joint: _Joint) -> bool:
+        """Whether the innovations, or their size, follow the plant's signals: a true noise does not."""
+        records, (_, system, values) = self.sample.records, joint.estimate
+        innovations = self.sample.sensitivities(system, [each.disturbance for each in joint.explanations])[2]
+        signals = np.vstack([np.roll(records.signals[: len(system.inputs)], 1, axis=1), values[len(innovations) :]])
+        return any(follows(each, signals) for each in innovations)
 
     def with_noisy_equations(self) -> list[Model]:
         """The plant with noise in its equations: with none on its measurements, and with some."""
@@ -241,7 +256,7 @@ class Refitting:
                 np.nan_to_num(charge - 2 * model.log_likelihood(self._aligned), nan=math.inf)
             )
 
-    def finished(self, joint: _Joint, candidates: Sequence[Orders]) -> Model:
+    def finished(self, joint: _Joint) -> Model:
         """The model of a joint fit, taken on to all the rows."""
         estimate, found = joint.estimate, [each.disturbance for each in joint.explanations]
         if self.sample is not self.whole:

@@ -94,7 +94,7 @@ class Model(System):
     def warmup(self) -> int:
         """The rows that set the start unless another number is given: those that it was fitted with.
 
-        A typed model takes its largest lag, at least 1, and 10 more if it has states to estimate.
+        A typed model takes its largest lag, at least 1, and 15 more if it has unmeasured states.
         """
         if self.stated_warmup is not None or not self.dynamic:
             return (self.stated_warmup or 0) * self.dynamic

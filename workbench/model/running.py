@@ -77,9 +77,14 @@ class Lowerings:
         """The step over `period`, by default the system's own."""
         return self.lowered(period, self.scheme(period))
 
-    def scheme_on(self, aligned: Aligned) -> Scheme:
-        """The scheme for `aligned`, which is finer than the usual one if those inputs need it."""
-        scheme, bounds = self.scheme(self._period(aligned)), aligned.bounds
+    def scheme_on(self, aligned: Aligned, tolerance: float | None = None) -> Scheme:
+        """The scheme for `aligned`, which is finer than the usual one if those inputs need it.
+
+        With a `tolerance`, as a share of the outputs' ranges, it is the cheapest that keeps to it.
+        """
+        settled, bounds = not self._system.integrates or self._system.substeps, aligned.bounds
+        scheme = self.scheme(self._period(aligned)) if settled or tolerance is None else SCHEMES[0]
+        tolerance = _SLACK * self._tolerance if tolerance is None else max(tolerance, _SMOOTH)
 
         def run(scheme: Scheme) -> Floats:
             lowered, signals = self._prepared(aligned, scheme)
@@ -89,8 +94,7 @@ class Lowerings:
             records = simulation.warmed(signals[:, : first[-1]].copy(), first, 1, aligned.outputs)
             return _unaided(lowered.program, records)
 
-        settled = not self._system.integrates or self._system.substeps
-        return scheme if settled else accurate_scheme(run, scheme, _SLACK * self._tolerance)
+        return scheme if settled else accurate_scheme(run, scheme, tolerance)
 
     def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
         """The step for `aligned`, and the records for it."""

@@ -21,7 +21,7 @@ from workbench.model.expression.nodes import (
 )
 from workbench.model.primitives import FILTERS, OPERATIONS
 
-SETTLING_ROWS = 10  # of a warm-up, for states that are not measured
+SETTLING_ROWS = 15  # of a warm-up, for states that are not measured
 
 
 class Kind(StrEnum):
