@@ -26,8 +26,7 @@ from benchmarks.timing import seconds
 from workbench.arrays import Floats
 from workbench.model import simulation
 from workbench.model.expression.nodes import Node, Number, Signal, call
-from workbench.model.kernels.interpreter import run
-from workbench.model.kernels.program import assemble
+from workbench.model.lowering import lower
 
 TEN_TERMS = (
     "y[k] = 0.05 + 0.6*y[k-1] - 0.25*y[k-2] + 0.5*u0[k-1] + 0.2*u1[k-2]**2 + 0.1*y[k-1]*u1[k-1]"
@@ -137,8 +136,8 @@ def trees() -> None:
         return call(rng.choice(["add", "sub", "mul", "div"]), grown(left), grown(leaves - left))
 
     records = simulation.warmed(table.to_numpy().T.copy(), np.array([0, len(table)]), 0)
-    programs = [assemble([grown(11)], columns) for _ in range(300)]
-    rate = 300 * 21 * len(table) / seconds(lambda: [run(each, records)[0] for each in programs])
+    programs = [lower(wb.Model.of("y", [grown(11)], False)).program(columns) for _ in range(300)]
+    rate = 300 * 21 * len(table) / seconds(lambda: [simulation.run(each, records, records.initial)[0, 0] for each in programs])
     print(f"{rate:.3g} nodes × rows a second,", beside(rate, peers.operon, table))
 
 

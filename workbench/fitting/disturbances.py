@@ -12,6 +12,7 @@ from workbench.model.kernels import least_squares
 from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
 from workbench.model.kernels.program import Records
 from workbench.model.lowering import lower
+from workbench.model.simulation import spans
 from workbench.model.step import innovations_form
 from workbench.model.system import Disturbance, System
 
@@ -67,50 +68,46 @@ class Residuals:
     def __init__(self, values: Floats, segments: Ints, least: float) -> None:
         row, self._least = np.ascontiguousarray(values[None]), least
         self._records = Records(row, row, segments, np.zeros((len(segments), 1)), False)
+        rows = spans(segments[:, 1], segments[:, 2])
+        self._scored = rows[~np.isnan(values[rows])]
+
+    def _whitened(self, disturbance: Disturbance) -> tuple[Floats, float]:
+        """The innovations in units of their deviations, and the sum of their log variances."""
+        records, columns = self._records, np.empty((1, self._records.rows, 1))
+        noise, effort = filter_row(disturbance)[None], Effort(0, 0.0, math.inf, math.inf, False)
+        free, start = NO_SITES[:, 0].copy(), (records.initial, NOTHING)
+        totals = least_squares.fit(_NOTHING_AT_ALL, free, NO_BOUNDS, NO_SITES, records, *start, noise, effort, columns)[2]
+        return columns[0, self._scored, 0], totals[3]
 
     def explained(self, orders: Orders, roots: Sequence[float] = ()) -> Explanation:
         """The disturbance with these roots, and the deviation that is likeliest for it."""
-        noise, records = filter_row(orders.disturbance(roots, 1.0))[None], self._records
-        program, effort = _NOTHING_AT_ALL, Effort(0, 0.0, math.inf, math.inf, False)
-        _, loss, (count, *_, logarithms), *_ = least_squares.fit(
-            program,
-            NO_SITES[:, 0].copy(),
-            NO_BOUNDS,
-            NO_SITES,
-            records,
-            records.initial,
-            NOTHING,
-            noise,
-            effort,
-            NOTHING,
-        )
-        deviation = max(math.sqrt(loss / max(count, 1)), self._least)
-        bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(max(count, 1))
+        innovations, logarithms = self._whitened(orders.disturbance(roots, 1.0))
+        count = max(len(innovations), 1)
+        deviation = max(math.sqrt(np.sum(innovations**2) / count), self._least)
+        bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(count)
         return Explanation(bic, orders, tuple(roots), orders.disturbance(roots, deviation))
 
     def fitted(self, orders: Orders, roots: Sequence[float] | None = None) -> Explanation:
         """The likeliest disturbance of these orders, from some `roots` or from a guess."""
-        from scipy.optimize import minimize  # slow to import
+        from scipy.optimize import leastsq  # slow to import
 
-        guess = [0.5 if orders.drifts else 0.9, 0.0][: orders.ar] + [-0.3] * orders.ma
-        if not guess:
-            return self.explained(orders)
-        found = minimize(
-            lambda free: self.explained(orders, np.tanh(free).tolist()).bic,
-            np.arctanh(guess if roots is None else roots),
-            method="L-BFGS-B",
-            bounds=[(-math.atanh(_EDGE), math.atanh(_EDGE))] * len(guess),
-            options={"ftol": 1e-7, "eps": 1e-6, "maxiter": 40},
-        )
-        return self.explained(orders, np.tanh(found.x).tolist())
+        def misfit(free: Floats) -> Floats:
+            """Scaled so that the lowest sum of squares is the highest likelihood."""
+            innovations, logarithms = self._whitened(orders.disturbance((_EDGE * np.tanh(free)).tolist(), 1.0))
+            return innovations * math.exp(logarithms / (2 * len(innovations)))
+
+        guess = [0.5 if orders.drifts else 0.9, 0.1][: orders.ar] + [-0.3] * orders.ma
+        if not guess or len(self._scored) <= len(guess):
+            return self.explained(orders, guess)
+        first = np.arctanh(np.clip(guess if roots is None else roots, -0.999, 0.999))
+        found = leastsq(misfit, first, full_output=True, ftol=1e-6, maxfev=80, factor=1.0)[0]
+        return self.explained(orders, (_EDGE * np.tanh(found)).tolist())
 
     def best(self, candidates: Sequence[Orders]) -> Explanation:
         """The best of `candidates`. White noise needs no rival if it shows no correlation."""
         if WHITE in candidates:
-            white, values = self.explained(WHITE), self._records.measured[0]
-            known = np.concatenate([values[free:stop] for _, free, stop in self._records.segments])
-            known = known[~np.isnan(known)]
-            shared = [known[lag:] @ known[:-lag] for lag in range(1, min(6, len(known)))]
+            white, known = self.explained(WHITE), self._records.measured[0, self._scored]
+            shared = [np.sum(known[lag:] * known[:-lag]) for lag in range(1, min(6, len(known)))]
             strongest = np.square([*shared, sum(shared) / math.sqrt(5)]).max()
             limit = math.log(len(known) + 1) * len(known) * white.disturbance.deviation**4
             if strongest <= limit or not candidates[1:]:

@@ -88,7 +88,7 @@ class Estimation:
         """Levenberg-Marquardt from the system's own numbers. A run that diverges has no finite loss."""
         noise, effort = (
             np.array([*map(filter_row, disturbances)]),
-            Effort(iterations, 1e-10, math.inf, math.inf, False),
+            Effort(iterations, 1e-8, math.inf, math.inf, False),
         )
         best, lowered = Estimate(math.inf, system, np.empty(0)), self.lowered(system)
         for _ in range(_RELOWERINGS):

@@ -21,10 +21,10 @@ from workbench.model.expression.nodes import Number
 from workbench.model.kernels.program import parameters, with_values
 from workbench.model.model import DivergenceError, Model
 from workbench.model.origin import Origin
-from workbench.model.system import Disturbance, Kind
+from workbench.model.system import Disturbance, Kind, System
 
 _KINDS = {"auto": CANDIDATES, "none": (WHITE,), "drift": CANDIDATES[5:], "equations": ()}
-_ROUNDS, _SCATTERED_STARTS, _PIECE, _WARMUP = 12, 6, 40, 30
+_ROUNDS, _HOPS, _PIECE, _WARMUP = 12, 24, 40, 30
 _LEAST_NOISE = 1e-7  # of an output's range
 _INTEGRATION = 0.01  # of the fit's error: how far off the integration may be
 _CLOSE, _POOR = 0.35, 0.5  # what a free run leaves of an output's deviation
@@ -93,7 +93,7 @@ class Refitting:
             plant.is_plain and data.dynamic and not plant.dynamic
         ):  # so that it runs as its data does
             plant = plant.with_equation(plant.equations[0]._replace(kind=Kind.DIFFERENCE))
-        depths = plant.lowerings.usual().step.depths
+        depths = plant.lowerings.outline.depths
         needed = max((depths.get(name, 0) for name in plant.inputs), default=0)
         skipped = max(needed, 1) if stated is None else whole_number("warmup", stated, 0)
         self.plant = replace(plant, stated_warmup=None if stated is None else skipped)
@@ -143,31 +143,34 @@ class Refitting:
             )
         if plant.dynamic:
             yield self.sample.in_pieces(max(_PIECE, 4 * self._skipped)).fit(plant, white, 30).system
-        rng, bounds = np.random.default_rng(0), {each.number.name: each[1:] for each in plant.named}
 
-        def scattered(number: Number) -> float:
-            return float(
-                np.clip(
-                    number.value * math.exp(rng.normal()),
-                    *bounds.get(number.name, (None, math.inf)),
-                )
-            )
-
-        for _ in range(_SCATTERED_STARTS * (not plant.is_plain)):
-            numbers = [
-                each
-                for each in plant.numbered().leaves
-                if isinstance(each, Number) and not each.fixed
-            ]
-            yield plant.with_values({each.name: scattered(each) for each in numbers})
+    def _scattered(self, plant: System, reach: float, rng: np.random.Generator) -> System:
+        """`plant` with each number scaled at random, by a factor of about exp(`reach`)."""
+        bounds, values = {each.number.name: each[1:] for each in plant.named}, {}
+        for number in plant.numbered().leaves:
+            if isinstance(number, Number) and not number.fixed:
+                scaled = number.value * math.exp(reach * rng.normal())
+                values[number.name] = float(np.clip(scaled, *bounds.get(number.name, (None, math.inf))))
+        return plant.with_values(values)
 
     def free_run(self) -> Estimate:
-        """The best fit of the free-run error, in which each output counts by its range."""
-        white = [Disturbance(span) for span in self._spans]
-        best = min(
-            (self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss
-        )
-        if best.loss < math.inf and best.system.integrates:
+        """The best fit of the free-run error, in which each output counts by its range.
+
+        Further starts are scattered about the written numbers and about the best so far, until
+        several have ended in the same place.
+        """
+        white, rng = [Disturbance(span) for span in self._spans], np.random.default_rng(0)
+        fits = sorted((self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss)
+        least = self.sample.records.measured.size * _LEAST_NOISE**2
+        agreeing = 1 if self.plant.is_plain else 8 if self.plant.has_corners else 3
+        for hop in range(_HOPS):
+            alike = sum(each.loss < 1.001 * fits[0].loss + least for each in fits)
+            if alike > max(len(fits) / 2, agreeing) or fits[0].loss < least:
+                break
+            start = self._scattered(fits[0].system, 0.3, rng) if hop % 2 else self._scattered(self.plant, 1.0, rng)
+            fits = sorted([*fits, self.sample.fit(start, white, 40)], key=lambda e: e.loss)
+        best = fits[0]
+        if best.loss < math.inf:
             self._integrate(best.system, math.sqrt(best.loss / self.sample.records.measured.size))
             best = self.sample.fit(best.system, white)
         if not (best.loss < math.inf or self.plant.dynamic):

@@ -88,7 +88,7 @@ class Model(System):
         """How many samples back the model reads, dead times included."""
         if self.is_plain:
             return max((signal.lag for signal in self.signals), default=0)
-        return max(lower(self).depths.values(), default=0)
+        return max(self.lowerings.outline.depths.values(), default=0)
 
     @cached
     def warmup(self) -> int:
@@ -98,7 +98,7 @@ class Model(System):
         """
         if self.stated_warmup is not None or not self.dynamic:
             return (self.stated_warmup or 0) * self.dynamic
-        step = self.lowerings.usual().step
+        step = self.lowerings.outline
         hidden = any(step.depths.get(line.name) and line.anchor < 0 for line in step.lines)
         noisy = any(each.disturbance for each in self.equations)
         unsure = hidden or noisy or not self.operations.isdisjoint(FILTERS)

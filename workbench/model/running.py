@@ -62,16 +62,19 @@ class Lowerings:
     def _tolerance(self) -> float:
         """How far off the integration may be: far less than any noise that the system states."""
         system = self._system
-        limited = any(each.low or each.high for each in system.equations)
-        cornered = limited or not system.operations.isdisjoint(("min", "max", "abs"))
         shares = [
             each.disturbance.deviation / float(np.ptp(system.ranges.get(each.name, 0.0)) or np.inf)
             for each in system.equations
             if each.disturbance
         ]
         return max(
-            _CORNERED if cornered else _SMOOTH, _OF_NOISE * min([*shares, 0.01]) * bool(shares)
+            _CORNERED if system.has_corners else _SMOOTH, _OF_NOISE * min([*shares, 0.01]) * bool(shares)
         )
+
+    @property
+    def outline(self) -> Step:
+        """A step that has the lines and lags of every other, and is quick to make."""
+        return self.lowered(None, Scheme()).step
 
     def usual(self, period: float | None = None) -> Lowered:
         """The step over `period`, by default the system's own."""

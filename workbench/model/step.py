@@ -142,7 +142,8 @@ def innovations_form(disturbance: Disturbance) -> tuple[Floats, Floats, Floats]:
     transition[:, 0] = poles
     for _ in range(_DOUBLINGS):
         covariance = covariance + transition @ covariance @ transition.T
-        transition = transition @ transition
+        if np.abs(transition := transition @ transition).max() < 1e-9:
+            break
     return poles, loads, covariance
 
 

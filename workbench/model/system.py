@@ -183,6 +183,12 @@ class System:
         return any(each.kind == Kind.DIFFERENTIAL for each in self.equations)
 
     @property
+    def has_corners(self) -> bool:
+        """Whether a limit or a function has a corner, which hinders integration and fitting."""
+        limited = any(each.low or each.high for each in self.equations)
+        return limited or not self.operations.isdisjoint(("min", "max", "abs"))
+
+    @property
     def dynamic(self) -> bool:
         """Whether the past matters. If not, the system is of steady states."""
         return self.sampled or self.integrates or DELAY in self.operations
