@@ -10,6 +10,7 @@ import workbench as wb
 from widgets.wording import short
 from workbench.arrays import Floats
 from workbench.caching import cached
+from workbench.data.bad_values import varied
 from workbench.data.columns import column, names_of, numbers
 
 _STRETCHES = 500
@@ -33,11 +34,12 @@ class Selection:
 
     @classmethod
     def of_table(cls, table: pd.DataFrame, title: str) -> Self:
-        """A first guess: the last column of numbers is the output, and the others are inputs."""
+        """A first guess: the last column of varied numbers is the output, the others inputs."""
         guess = cls(table, title)
         if not guess.columns:
             raise ValueError(f"{title} has no column of numbers.")
-        return replace(guess, output=list(guess.columns)[-1])
+        moving = [name for name, values in guess.columns.items() if varied(values)]
+        return replace(guess, output=(moving or list(guess.columns))[-1])
 
     @classmethod
     def of_datasets(cls, data: wb.Dataset, test: wb.Dataset | None, title: str) -> Self:

@@ -131,6 +131,15 @@ def test_fit_finds_out_first_that_it_cannot_save_and_prints_before_it_saves(comm
     assert (early.out, "Cannot save to m.json: Permission denied" in early.err) == ("", True)
 
 
+def test_fit_saves_though_the_reader_of_its_output_has_left(command, monkeypatch):
+    def left(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("workbench.cli.fit._front", left)
+    command(f"fit a.csv {QUICK} --save m.json")
+    assert wb.load("m.json").output == "y"
+
+
 def test_bad_values_are_left_out_unless_trusted_and_ranges_on_request(command):
     table = plant_table()
     table.loc[50, "u"] = -9999

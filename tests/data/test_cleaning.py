@@ -32,6 +32,13 @@ def test_spikes_of_any_size_and_sign_are_left_out(seed, name, hold):
     assert left_out(table) == rows
 
 
+@given(SEEDS)
+def test_a_short_leap_of_a_smooth_output_is_left_out_even_within_its_range(seed):
+    table = log(seed, hold=50)
+    table.loc[420:423, "y"] += 0.7 * np.sign(0.7 - table.loc[420, "y"])
+    assert left_out(table) == [420, 421, 422, 423]
+
+
 def test_no_lag_crosses_a_bad_input_and_the_clock_keeps_to_its_rows():
     table = timed(log())
     table.loc[[300, 301], "u"] = -9999
@@ -75,7 +82,7 @@ def test_a_stuck_input_is_told_from_one_that_is_truly_held(seed):
 
 def test_a_link_that_freezes_every_tag_is_left_out():
     table = log(hold=1)
-    table.loc[400:500] = [0.5, 0.7]
+    table.loc[400:500] = [0.3, 0.9]
     assert len(Dataset(table, "u", "y")) == 899
 
 
@@ -109,6 +116,13 @@ def test_a_saturated_quantised_stepped_or_pulsed_signal_stays(kind, seed, sensor
     blind = sensor == "saturated" and kind in ("measured pulses", "long tails")
     y = SOUND_SENSORS["plain" if blind else sensor](respond(u, rng, noise))
     assert left_out(pd.DataFrame({"u": u, "y": y})) == []
+
+
+@given(SEEDS)
+def test_runs_that_start_at_rest_and_wait_out_a_dead_time_are_not_stuck(seed):
+    runs = [log(seed + run, 200, 5, noise=0) for run in range(3)]
+    runs = [run.assign(y=run["y"].shift(35).bfill()) for run in runs]
+    assert not np.isnan(Dataset(runs, "u", "y").signals).any()
 
 
 def test_steady_states_lose_their_codes_but_not_their_wide_ranges():

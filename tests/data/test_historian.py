@@ -43,6 +43,14 @@ def test_each_tag_keeps_its_unit_and_type_and_loses_its_bad_quality(good, bad):
     assert (data.units, data.summary().loc["y", "status text"]) == ({"u": "kg/h"}, 2)
 
 
+def test_a_tag_in_two_spellings_is_one_and_a_numeric_signal_is_no_tag():
+    rows = stacked(TABLE.rename(columns={"u": "débit"}))
+    rows.loc[0, "Tag"] = "de\N{COMBINING ACUTE ACCENT}bit"
+    assert read_table(as_file(rows))["débit"].tolist() == TABLE["u"].tolist()
+    table = pd.DataFrame({"Time": TABLE["Time"], "signal": [0, 1] * 100, "value": TABLE["y"]})
+    assert list(read_table(as_file(table))) == list(table)
+
+
 def test_a_quality_beside_each_tag_rates_that_tag():
     table = TABLE.assign(**{"u Quality": "Good", "y.quality": 192})
     table.loc[3, "u Quality"], table.loc[9, "y.quality"] = "Bad", 24
@@ -61,8 +69,9 @@ def test_the_hour_that_repeats_in_autumn_stays_apart_for_each_tag():
 def test_tags_with_their_own_clocks_are_matched_by_time(clock):
     u, y = TABLE.assign(Time=clock)[10:].reset_index(), TABLE.assign(Time=clock)[:170]
     table = pd.DataFrame({"u Time": u["Time"], "u": u["u"], "y Time": y["Time"], "y": y["y"]})
-    data = Dataset(read_table(as_file(table)), output="y")
-    np.testing.assert_array_equal(data.signals.T, TABLE.assign(y=y["y"])[["u", "y"]][10:])
+    for columns in (list(table), ["u", "u Time", "y", "y Time"]):
+        data = Dataset(read_table(as_file(table[columns])), output="y")
+        np.testing.assert_array_equal(data.signals.T, TABLE.assign(y=y["y"])[["u", "y"]][10:])
 
 
 def test_the_start_and_end_of_a_batch_are_not_the_clocks_of_tags():

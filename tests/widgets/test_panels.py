@@ -255,7 +255,7 @@ class TestApp:
         ("content", "named"),
         [
             (None, "plant.csv"),
-            ("a,b\nx,y\nz,w\n", "no rows of data"),
+            ("a,b\nx,y\nz,w\n", "only words"),
             ("u,y\n" + "1,2\n3,2\n" * 20, "constant"),
         ],
     )

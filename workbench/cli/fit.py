@@ -38,7 +38,10 @@ def run(options: Namespace) -> None:
 
     search.run(options.generations, seconds=options.seconds)
     if len(search.archive) or not search.interrupted:
-        _conclude(search, parts, linear, options)
+        try:  # the equation is shown though the disk fails, and saved though its reader has left
+            _conclude(search, parts, linear, options)
+        finally:
+            _save(search, options)
     if search.interrupted:
         raise KeyboardInterrupt
 
@@ -101,12 +104,16 @@ def _conclude(
         heading += f", after a warm-up of {warmup}"
     errors = {"recommended": _errors(model, parts, options.warmup), "linear": linear}
     print(f"\n{heading}:\n{textwrap.indent(pd.DataFrame(errors).T.to_string(), '  ')}")
-    if options.save:  # last, so that the equation is on the screen whatever the disk does
-        model.save(options.save)
-        print(f"Saved the model to {options.save}")
-    if options.save_search and search.checkpoint:
-        search.save(search.checkpoint)
-        print(f"Saved the search to {search.checkpoint}")
+
+
+def _save(search: Search, options: Namespace) -> None:
+    if options.save:
+        search.best().save(options.save)
+    if place := options.save_search and search.checkpoint:
+        search.save(place)
+    for what, path in {"model": options.save, "search": place}.items():
+        if path:
+            print(f"Saved the {what} to {path}")
 
 
 def _front(search: Search, chosen: Model) -> str:

@@ -11,6 +11,8 @@ import pandas as pd
 
 from workbench import limits
 from workbench.arrays import Flags, Floats, Ints
+from workbench.caching import cached
+from workbench.data.bad_values import ends
 from workbench.data.clock import Timeline, clock_of, seconds_of, timeline
 from workbench.data.columns import (
     column,
@@ -57,6 +59,11 @@ class Aligned:
     def measured(self) -> Floats:
         """The outputs' rows of `signals`."""
         return self.signals[len(self.signals) - self.outputs :]
+
+    @cached
+    def extremes(self) -> list[tuple[float, float]]:
+        """Each signal's lowest and highest value."""
+        return [ends(signal) for signal in self.signals]
 
     @property
     def labels(self) -> pd.Index:
@@ -146,7 +153,12 @@ def align(
     bounds = np.unique(np.concatenate([edges, *starts]) if dynamic else edges[[0, -1]])
     index = tables.index if isinstance(tables, pd.DataFrame) else _stacked(frames)
     period, steps = _steps(lines, bounds) if uneven else (_common_period(lines), None)
-    return Aligned(signals, bounds, period, index, rows, found.sentences(), len(outputs), steps)
+    aligned = Aligned(signals, bounds, period, index, rows, found.sentences(), len(outputs), steps)
+    if not np.isinf(aligned.extremes).any():
+        return aligned
+    for signal, name in zip(signals, inputs, strict=False):
+        refuse_infinities(signal, name, aligned.labels)
+    return replace(aligned, signals=np.where(np.isinf(signals), np.nan, signals))
 
 
 def experiments(tables: Tables) -> list[pd.DataFrame]:
@@ -185,11 +197,9 @@ def _signals(table: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[str])
         cells = column(table, name)
         signal[:] = numbers(cells)
         status_text(cells, signal, name)
-        refuse_infinities(signal, name, table.index)
     names = names_of(table)
     for signal, name in zip(signals[len(inputs) :], outputs, strict=True):
         signal[:] = numbers(column(table, name)) if spelling(name, names) in names else np.nan
-        signal[np.isinf(signal)] = np.nan
     return signals
 
 
@@ -205,9 +215,9 @@ def _sorted(table: pd.DataFrame, time: str | None, signals: Floats) -> Timeline:
 def _without_missing_inputs(
     line: Timeline, inputs: int, labels: pd.Index, found: Findings
 ) -> Timeline:
-    missing = np.asarray(np.isnan(line.signals[:inputs]).any(axis=0))
-    if not missing.any():
+    if not np.isnan(line.signals[:inputs].min(initial=0)):
         return line
+    missing = np.asarray(np.isnan(line.signals[:inputs]).any(axis=0))
     rows = np.arange(len(missing)) if line.rows is None else line.rows
     hint = "; if it is logged on change, give resample=" * bool(
         line.period and missing.mean() > 0.4

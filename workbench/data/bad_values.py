@@ -3,18 +3,20 @@
 Each function looks at signals in time order, in which NaN is a value that is missing.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from workbench.arrays import Flags, Floats, Ints
 
 SHORT = 10  # The most rows of a spike.
-REACH = 30  # The rows within which an output answers an input.
+REACH = 30  # The rows within which an output answers an input, or 4 times that if it often does.
 
 _NINES = [10.0**digits - last for digits in range(3, 10) for last in (1, 0.1, 0.01, 0.001)]
 _LIMITS = [2.0**bits - last for bits in (15, 16, 31, 32) for last in (0, 1)]
 _CODES = np.array([*_NINES, *_LIMITS, 999.25, 3276.7, 3276.8, 6553.5])
 _HUGE = 1e20  # Such as 9.9e37 from an instrument, or the largest 32-bit float.
-_TAIL = 0.05  # The share of the values, at each end, that may be spikes.
+_TAIL = 0.15  # The share of the values, at each end, that may be spikes.
 _APART, _FAR_APART = 1.5, 100.0  # The least and the most that a gap must be, in ranges.
 _FEWEST = 30
 
@@ -52,10 +54,11 @@ def codes(signal: Floats) -> Flags:
     if (least := rest.min()) <= -90 and least % 1 == 0 and (rest == least).sum() > 2:
         # Some logs have a code of their own, such as -200.
         others = rest[rest != least]
-        if _varied(others) and (others.min() >= 0 or others.min() - least > 2 * np.ptp(others)):
+        if varied(others) and (others.min() >= 0 or others.min() - least > 2 * np.ptp(others)):
             found, rest = signal == least, others
     low, high, values = rest.min(), rest.max(), signal[coded]
-    span = high - low or abs(high)
+    # A signal that saturates at a code comes close to it, if it takes many values.
+    span = (high - low or abs(high)) / (4 if varied(rest, 100) else 1)
     far = (values < low - span) | (values > high + span) | ((values < 0) & (low >= 0))
     # A step from one level to 999 is a step, and values that grow without bound are no code.
     far &= (low < high) | (np.abs(values) >= 9999) | (values < 0)
@@ -68,12 +71,20 @@ def apart(signal: Floats, *, ordered: bool = True) -> Flags:
 
     The gap must exceed the range of the rest, and the more so the longer its tails are.
     """
-    values = np.sort(signal[~np.isnan(signal)])
-    if len(values) < _FEWEST:
+    if _is_compact(signal) or len(values := np.sort(signal[~np.isnan(signal)])) < _FEWEST:
         return np.zeros(len(signal), bool)
     if (top := _top_of_bulk(values, ordered)) < np.inf:
         values = values[values <= top]
     return (signal > top) | (signal < -_top_of_bulk(-values[::-1], ordered))
+
+
+def _is_compact(signal: Floats) -> bool:
+    """Tell from a sample, which spares sorting, that the range has no room for a wide gap."""
+    (low, high), sample = ends(signal), signal[:: len(signal) // 5000 + 1]
+    if len(sample := sample[(sample > low) & (sample < high)]) < 1000:
+        return False
+    inner, outer = np.quantile(sample, [_TAIL + 0.02, 0.98 - _TAIL])
+    return bool(np.diff(np.sort(sample), prepend=low, append=high).max() < _APART * (outer - inner))
 
 
 def _top_of_bulk(values: Floats, ordered: bool) -> float:
@@ -84,8 +95,9 @@ def _top_of_bulk(values: Floats, ordered: bool) -> float:
         return np.inf
     bulk = values[:count]
     # The other end may hold a run of one far value too.
-    bulk = bulk[min(np.searchsorted(bulk, bulk[0], "right"), count - _FEWEST) :]
-    low, inner, outer = np.quantile(bulk, [_TAIL, 0.1, 0.9])
+    if np.ptp(rest := bulk[min(np.searchsorted(bulk, bulk[0], "right"), count - _FEWEST) :]):
+        bulk = rest
+    low, inner, outer = np.quantile(bulk, [0.05, _TAIL, 1 - _TAIL])
     tail = values[first : count + 1]
     ranges = tail[:-1] - low
     with np.errstate(all="ignore"):
@@ -94,21 +106,62 @@ def _top_of_bulk(values: Floats, ordered: bool) -> float:
     return float(tail[wide.argmax()]) if wide.any() else np.inf
 
 
-def output_spikes(output: Floats, inputs: Floats, *, ordered: bool) -> Flags:
-    """Mark the values of an output that lie apart, unless an input leads up to them."""
+def leaps(signal: Floats) -> list[tuple[int, int]]:
+    """Give the start and stop of each short run that a smooth signal jumps to and back from."""
+    steps = np.diff(signal)
+    sample = np.abs(steps[:: len(steps) // 5000 + 1])
+    if len(sample := sample[~np.isnan(sample)]) < _FEWEST:
+        return []
+    spread = np.nanquantile(signal[:: len(signal) // 5000 + 1], [_TAIL, 1 - _TAIL])
+    if np.median(sample) > np.ptp(spread) / 4:
+        return []  # It leaps all the time.
+    limit = max(3.5 * np.quantile(sample, 0.95), np.ptp(spread) / 2)
+    if (moved := sample[sample > 0]).size:
+        limit = max(limit, 3.5 * moved.min())  # A coarse sensor flickers by its last digit.
+    jumps = np.flatnonzero((steps > limit) | (steps < -limit)) + 1
+    return [
+        (int(start), int(stop))
+        for start, stop in pairwise(jumps)
+        if stop - start <= SHORT
+        and abs(signal[stop] - signal[start - 1]) < abs(steps[start - 1]) / 2
+        and np.abs(signal[start:stop] - signal[start - 1]).min() > limit
+    ]
+
+
+def output_spikes(output: Floats, inputs: Floats, bounds: Ints, *, ordered: bool) -> Flags:
+    """Mark the values of an output that lie apart or leap, unless an input leads up to them."""
     found = apart(output, ordered=ordered)
-    if not found.any() or not _varied(output[~found]):
+    if not varied(output[~found]):
         return found & False
     starts, stops = runs(found)
     # One exact number among noisy ones, for a moment, is a reading that dropped out.
-    if found.sum() > 1 and np.ptp(output[found]) == 0 and (stops - starts).max() <= SHORT:
-        return found
-    caused = max((_lead(signal, found, REACH * ordered) for signal in inputs), default=0.0)
-    if caused > 0.6:
-        return found & False
-    for start, stop in zip(starts, stops, strict=True):
-        found[start:stop] = stop - start <= SHORT or np.ptp(output[start:stop]) == 0
+    dropout = found.sum() > 1 and np.ptp(output[found]) == 0 and (stops - starts).max() <= SHORT
+    if found.any() and not dropout:
+        if any(_lead(signal, found, 4 * REACH * ordered) > 0.6 for signal in inputs):
+            return found & False
+        far = _absurd(output, found)
+        for start, stop in zip(starts, stops, strict=True):
+            garbled = (
+                far[start:stop].all()
+                and stop - start <= 4 * REACH
+                and 0 < start < stop < len(found)
+            )
+            found[start:stop] = stop - start <= SHORT or garbled or np.ptp(output[start:stop]) == 0
+    if excursions := leaps(np.where(found, np.nan, output)) if ordered else []:
+        moves = np.nan_to_num(np.diff(inputs, prepend=inputs[:, :1]))
+        moves *= np.abs(moves) >= np.quantile(np.abs(moves), 0.95, axis=1, keepdims=True)
+        for start, stop in excursions:
+            lags = np.arange(min(start, 4 * REACH) + 1)
+            # It is real if an input went and came back alike, or if it is a whole segment.
+            pulses = moves[:, start - lags] * moves[:, stop - lags]
+            found[start:stop] = not (pulses < 0).any() and not (start in bounds and stop in bounds)
     return found
+
+
+def _absurd(signal: Floats, found: Flags) -> Flags:
+    """Mark the values that are 20 ranges from those that were not `found`."""
+    rest = signal[~found]
+    return np.asarray(np.abs(signal - np.nanmedian(rest)) > 20 * np.ptp(ends(rest)))
 
 
 def _lead(signal: Floats, flags: Flags, reach: int) -> float:
@@ -127,8 +180,7 @@ def input_spikes(signal: Floats, outputs: Floats, *, ordered: bool) -> Flags:
     found = apart(signal, ordered=ordered)
     if not found.any():
         return found
-    middle, span = np.nanmedian(signal[~found]), np.ptp(ends(signal[~found]))
-    far = np.abs(signal - middle) > 20 * span
+    middle, far = np.nanmedian(signal[~found]), _absurd(signal, found)
     for start, stop in zip(*runs(found), strict=True):
         # A long stay is a state of the plant, unless it is at one absurd number.
         absurd = far[start] and signal[start] != 0 and np.ptp(signal[start:stop]) == 0
@@ -147,24 +199,31 @@ def _answers(output: Floats, starts: Ints, ordered: bool) -> bool:
         return False
     moves = np.diff(output[known]) if ordered else output[known] - np.median(output[known])
     usual = np.quantile(np.abs(moves), 0.995 - min(3 * len(starts) / len(moves), 0.03))
-    places = np.searchsorted(known, starts)[:, None] - ordered + np.arange(REACH * ordered + 1)
+    reach = 4 * REACH if len(starts) > 2 else REACH
+    places = np.searchsorted(known, starts)[:, None] - ordered + np.arange(reach * ordered + 1)
     means = moves[places.clip(0, len(moves) - 1)].mean(axis=0)
     return bool(np.abs(means).max() > 2 * usual / np.sqrt(len(starts)))
 
 
 def frozen(signal: Floats) -> list[Ints]:
-    """Give the rows of each long repeat of one value, in a signal that otherwise keeps changing."""
-    rows = np.flatnonzero(~np.isnan(signal))
-    values = signal[rows]
+    """Give the rows of each repeat of one value that is far longer than the signal's others."""
+    missing = np.isnan(signal)
+    values = signal[~missing] if missing.any() else signal
     starts, stops = runs(values[1:] == values[:-1])
     if not (stops - starts >= SHORT).any():
         return []
     lengths = np.diff(np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf)))
-    usual, longer = np.quantile(lengths, [0.5, 0.95])
-    if usual > 2 or len(lengths) < _FEWEST:
+    longer = np.quantile(lengths, 0.95)
+    if len(lengths) < _FEWEST:
         return []
-    long = stops - starts >= SHORT * longer
+    rows, long = np.flatnonzero(~missing), stops - starts >= SHORT * longer
     return [rows[a : b + 1] for a, b in zip(starts[long], stops[long], strict=True)]
+
+
+def is_sound(signal: Floats, *, output: bool) -> bool:
+    """Tell whether a signal has nothing that calls for a closer look."""
+    odd = codes(signal).any() or apart(signal).any() or frozen(signal)
+    return not (odd or (output and leaps(signal)))
 
 
 def side_of(value: float, extremes: tuple[float, float]) -> int:
@@ -181,11 +240,10 @@ def is_noisy_around(signal: Floats, rows: Ints) -> bool:
     # One that comes to rest does so by ever smaller steps, down to its last digit.
     digit = max(1e-6 * np.ptp(np.append(before, after)), 1e-9 * abs(after[0]))
     abrupt = len(steps) > 2 and steps.min() > digit and steps[-3:].max() > 2.5 * steps.min()
-    for part in [before, after] if abrupt else [before]:
-        signs = np.sign(np.diff(part)[np.abs(np.diff(part)) > digit])
-        if len(np.unique(part)) > 4 and np.count_nonzero(np.diff(signs)) >= 6:
-            return True
-    return False
+    # Noise shows in the steps, or, on a slope, in how they change.
+    parts = [np.diff(before), *(np.diff(part, 2) for part in [before, after] if abrupt)]
+    turns = [np.count_nonzero(np.diff(np.sign(part[np.abs(part) > digit]))) for part in parts]
+    return len(np.unique(before)) > 7 and bool(max(turns) >= 6)
 
 
 def misfits(inputs: Floats, output: Floats, rows: Ints, suspect: Flags) -> Floats:
@@ -208,8 +266,10 @@ def misfits(inputs: Floats, output: Floats, rows: Ints, suspect: Flags) -> Float
     scale = np.abs(learnt).max(axis=0) + 1e-300
     weights = np.linalg.lstsq((learnt / scale)[:, :-1], learnt[:, -1])[0]
     usual, there = (part[:, -1] - (part / scale)[:, :-1] @ weights for part in parts)
-    return np.asarray(there / (usual.std() + 0.01 * learnt[:, -1].std() + 1e-300))
+    digit = np.diff(np.unique(learnt[:, -1])).min(initial=learnt[:, -1].std())
+    return np.asarray(there / (usual.std() + 0.01 * learnt[:, -1].std() + digit / 2 + 1e-300))
 
 
-def _varied(values: Floats) -> bool:
-    return len(np.unique(values[:: len(values) // 5000 + 1])) > 10
+def varied(values: Floats, fewest: int = 10) -> bool:
+    """Tell whether there are more than a few different values."""
+    return len(np.unique(values[:: len(values) // 5000 + 1])) > fewest

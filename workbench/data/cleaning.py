@@ -21,11 +21,14 @@ _MOST_FITS = 50
 
 def cleaned(aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: bool) -> Aligned:
     """Leave out the codes, spikes and stuck stretches, but for values that are `trusted`."""
-    signals, count = aligned.signals.copy(), len(aligned.inputs)
+    count = len(aligned.inputs)
+    if all(bad_values.is_sound(s, output=row >= count) for row, s in enumerate(aligned.signals)):
+        return aligned
+    signals = aligned.signals.copy()
     faults: Faults = []
     for row, signal in enumerate(signals):
         _mark(faults, signal, row, CODE, bad_values.codes(signal) & ~trusted[row])
-    faults += output_faults(signals, count, trusted, dynamic=dynamic)
+    faults += output_faults(signals, aligned, trusted, dynamic=dynamic)
     for row, signal in enumerate(signals[:count]):
         spikes = bad_values.input_spikes(signal, signals[count:], ordered=dynamic)
         _mark(faults, signal, row, SPIKE, spikes & ~trusted[row])
@@ -47,18 +50,19 @@ def cleaned(aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: 
     return without(aligned, names, faults, dynamic=dynamic)
 
 
-def output_faults(signals: Floats, inputs: int, trusted: Flags, *, dynamic: bool) -> Faults:
-    """Find the outputs' spikes and stuck stretches, and set them to NaN in `signals`."""
+def output_faults(signals: Floats, aligned: Aligned, trusted: Flags, *, dynamic: bool) -> Faults:
+    """Find the outputs' spikes and stuck stretches, and set them to NaN in `signals`, a copy."""
+    inputs, bounds = len(aligned.inputs), aligned.bounds
     faults: Faults = []
     for row, signal in enumerate(signals[inputs:], inputs):
-        spikes = bad_values.output_spikes(signal, signals[:inputs], ordered=dynamic)
+        spikes = bad_values.output_spikes(signal, signals[:inputs], bounds, ordered=dynamic)
         _mark(faults, signal, row, SPIKE, spikes & ~trusted[row])
-        if stuck := dynamic and _stuck(signals[:inputs], signal):
+        if stuck := dynamic and _stuck(signals[:inputs], signal, bounds):
             _mark(faults, signal, row, STUCK, _flags(signal, stuck) & ~trusted[row])
     return faults
 
 
-def _stuck(inputs: Floats, output: Floats) -> list[Ints]:
+def _stuck(inputs: Floats, output: Floats, bounds: Ints) -> list[Ints]:
     """Give the stretches where an output is frozen, and neither at rest nor saturated."""
     stretches = sorted(bad_values.frozen(output), key=len, reverse=True)
     if not stretches:
@@ -67,21 +71,16 @@ def _stuck(inputs: Floats, output: Floats) -> list[Ints]:
     levels = Counter(output[rows[0]] for rows in stretches)
     for place, rows in enumerate(stretches):
         side = bad_values.side_of(output[rows[0]], extremes)
-        # If the inputs came to rest just before, they and not noise may have moved it until then.
-        lately, during = (
-            np.ptp(inputs[:, max(rows[0] - n, 0) : rows[-1]], axis=1) for n in (21, 1)
-        )
-        if (
-            not side
-            and (during.any() or not lately.any())
-            and bad_values.is_noisy_around(output, rows)
-        ):
+        first = rows[0] in bounds  # A run may start at rest, and wait out a dead time.
+        long = len(rows) > bad_values.REACH * (4 if first else 1)
+        noisy = not side and not first and bad_values.is_noisy_around(output, rows)
+        if noisy and (not len(inputs) or np.ptp(inputs[:, rows[1:]], axis=1).any()):
             stuck.append(rows)
-        elif levels[output[rows[0]]] == 1 and len(rows) > bad_values.REACH and place < _MOST_FITS:
+        elif place < _MOST_FITS and (noisy or (levels[output[rows[0]]] == 1 and long)):
             # The inputs tell whether it should have moved: at a limit, away from that.
-            errors = bad_values.misfits(inputs, output, rows, suspect)
-            spread = np.quantile(side * errors, 0.75) if side else np.inf
-            if errors.std() > _MISFIT and spread > 3 * _MISFIT:
+            errors = bad_values.misfits(inputs, output, rows[first * bad_values.REACH :], suspect)
+            off = np.sqrt(np.mean(errors**2)) if noisy else errors.std()
+            if off > _MISFIT and (not side or np.quantile(side * errors, 0.75) > 3 * _MISFIT):
                 stuck.append(rows)
     return stuck
 
@@ -95,7 +94,7 @@ def without(aligned: Aligned, names: Sequence[str], faults: Faults, *, dynamic: 
         first, count = int(where.argmax()), int(where.sum())
         notes.append(
             f"{names[row]!r} {what} ({aligned.signals[row, first]:g} at row "
-            f"{aligned.labels[first]}), so {count:,} row{'s' * (count > 1)} of it "
+            f"{aligned.labels[[first]].tolist()[0]}), so {count:,} row{'s' * (count > 1)} of it "
             f"{'are' if count > 1 else 'is'} left out. If the values are real, "
             f"give trust={names[row]!r}."
         )

@@ -17,7 +17,7 @@ _CLOCK = (
     r"(?i)t|.*time|.*stamp|clock|date|elapsed|epoch|unix|zeit|sec(ond)?s?|min(ute)?s?|hours?|days?"
 )
 _SETPOINT = r"(?i)sp|sv|r|set(point)?|stpt|soll(wert)?|ref(erence)?|target"
-_MOST_ROWS = 100_000
+_MOST_ROWS = 20_000
 
 
 def default_inputs(
@@ -35,13 +35,13 @@ def default_inputs(
         if name in (*outputs, time) or (cells := column(table, name)).dtype.kind in "mM":
             continue
         values = numbers(cells)
-        known = values[~np.isnan(values)]
+        known = values[~missing] if (missing := np.isnan(values)).any() else values
         if 2 * len(known) <= cells.count() or (cells.dtype.kind == "O" and not np.ptp(known)):
             causes[name] = "not numeric"
         elif re.fullmatch(_ROW_NUMBER, name) and (np.diff(values) == 1).all():
             (causes if dynamic else doubts)[name] = "row numbers"
         else:
-            counts[name] = len(known) - int(codes(known).sum())
+            counts[name] = len(known) - int(np.count_nonzero(codes(known)))
             if why := _counts(name, known, dynamic):
                 doubts[name] = why
             for output, signal in measured.items():
@@ -62,9 +62,10 @@ def default_inputs(
 
 def _counts(name: str, values: Floats, dynamic: bool) -> str | None:
     """Say if a column only tells how far the log has come."""
-    steps = np.diff(values)
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if not rises or falls > 0.05 * len(steps):
+    falls = np.count_nonzero(values[1:] < values[:-1])
+    if falls > 0.05 * len(values) or not (
+        rises := np.count_nonzero((steps := np.diff(values)) > 0)
+    ):
         return None
     if _called(_COUNTER, name) and not falls and not (values % 1).any():
         return "a counter"

@@ -1,6 +1,7 @@
 """A historian's layouts, turned into a table with one clock and a column for each tag."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -78,7 +79,9 @@ def stacked_roles(table: pd.DataFrame) -> tuple[pd.Series, str, str] | None:
         # Without a telling name, tags are words that take turns at the same times.
         shared = clock.duplicated().mean() > 0.4
         turns = (labels != labels.shift()).mean() > 0.5 or re.fullmatch(_VALUE, values[0])
-        if (tags and (tag not in numeric or shared or len(others) == 1)) or (shared and turns):
+        # A numeric `signal` or `sensor` is a signal, and not the number of one.
+        named = tags and (tag not in numeric or re.search(r"(?i)(id|index)\s*$", tag))
+        if named or (shared and turns and (tag not in numeric or re.match("(?i)tag|chan", tag))):
             return clock, tag, values[0]
     return None
 
@@ -93,8 +96,8 @@ def _unstacked(
     unit = next((table[name] for name in table.columns if re.fullmatch(_UNIT, name)), None)
     bad = _bad(rated[0]) if rated else np.zeros(len(table), bool)
     tags, units, status, cells = {}, {}, {}, cells.mask(bad)
-    for label, rows in table.groupby(tag, sort=False).indices.items():
-        name = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+    for label, rows in table.groupby(_spellings(table[tag]).array, sort=False).indices.items():
+        name = str(label)
         tags[name] = clock.iloc[rows], cells.iloc[rows]
         if count := int(bad[rows].sum()):
             status[name] = {"bad quality": count}
@@ -103,9 +106,21 @@ def _unstacked(
                 raise ValueError(f"The tag {name!r} changes its unit: {listed(map(str, stated))}.")
             units[name] = str(stated[0])
     note = f"Each row held one tag's value, so each {tag!r} was given a column."
+    spare = [n for n in table if n not in (tag, value, clock.name) and table[n].dtype.kind in "fi"]
+    if spare := [str(name) for name in spare if not re.fullmatch(_QUALITY, str(name))]:
+        note += f" Not read: {listed(spare)}."
     wide = _on_one_clock(tags, str(clock.name), table, note)
     wide.attrs |= {"units": wide.attrs["units"] | units, "status": status}
     return wide
+
+
+def _spellings(labels: pd.Series) -> pd.Series:
+    """Give tags as text, in which those that only look alike, as é does in two codes, are one."""
+    names, first = {}, dict[str, str]()
+    for label in labels.value_counts().index:
+        text = str(label).removesuffix(".0") if isinstance(label, float) else str(label).strip()
+        names[label] = first.setdefault(unicodedata.normalize("NFKC", text), text)
+    return labels.map(names).astype("str")
 
 
 def _on_one_clock(
@@ -150,13 +165,15 @@ def _clocks(table: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _own_clocks(table: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
-    """Give each tag's times and values, if clocks that differ each stand before their tags."""
+    """Give each tag's times and values, if clocks that differ each stand beside their tags."""
     names, clocks = names_of(table), _clocks(table)
-    if len(clocks) < 2 or names[0] not in clocks or _any_match(_SPAN, clocks):
+    if len(clocks) < 2 or any(re.fullmatch(_SPAN, name) for name in clocks):
         return {}
+    if after := names[-1] in clocks and names[0] not in clocks:
+        names.reverse()
     tags: dict[str, tuple[pd.Series, pd.Series]] = {}
-    clock = table[names[0]]
-    for before, name in pairwise([*names, ""]):
+    clock = clocks[next(name for name in names if name in clocks)]
+    for before, name in pairwise(["", *names, ""]):
         if before in clocks and name in ("", *clocks):
             if not name or (clock.dtype.kind, clocks[name].dtype.kind) != ("M", "m"):
                 return {}
@@ -165,14 +182,11 @@ def _own_clocks(table: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
             clock = clocks[name]
         elif name:
             tags[name] = clock, table[name]
+    tags = dict(reversed(tags.items())) if after else tags
     times = [clock for clock, _ in tags.values()]
     alike = {(clock.dtype.kind, getattr(clock.dtype, "tz", None)) for clock in times}
     scales = {name_and_unit(str(clock.name))[1] for clock in times}
     return tags if len(alike) == len(scales) == 1 and not all(map(times[0].equals, times)) else {}
-
-
-def _any_match(pattern: str, names: Iterable[str]) -> bool:
-    return any(re.fullmatch(pattern, name) for name in names)
 
 
 def _without_bad_quality(table: pd.DataFrame) -> pd.DataFrame:

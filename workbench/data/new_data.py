@@ -51,15 +51,14 @@ def align_new(
     trusted = aligned.usable(spans.trusted(trust, frames, time, names))
 
     signals, count = aligned.signals, len(inputs)
-    extremes = [bad_values.ends(signal) for signal in signals]
     faults = [
         (row, what, where & ~trusted[row])
         for row, (name, signal) in enumerate(zip(names, signals, strict=True))
         for what, where in _faults(
-            signal, extremes[row], ranges.get(name), alone=row >= count, ordered=dynamic
+            signal, aligned.extremes[row], ranges.get(name), alone=row >= count, ordered=dynamic
         ).items()
     ]
-    if scored and aligned.measured.size:
+    if scored and not all(bad_values.is_sound(y, output=True) for y in aligned.measured):
         signals = signals.copy()
         for row, _, where in faults:
             signals[row, where] = np.nan
@@ -67,11 +66,9 @@ def align_new(
             where = bad_values.codes(signal) & ~trusted[row]
             faults.append((row, cleaning.CODE, where))
             signal[where] = np.nan
-        faults += cleaning.output_faults(signals, count, trusted, dynamic=dynamic)
+        faults += cleaning.output_faults(signals, aligned, trusted, dynamic=dynamic)
     clean = cleaning.without(aligned, names, faults, dynamic=dynamic)
-    if clean is not aligned:
-        extremes = [bad_values.ends(signal) for signal in clean.inputs]
-    near, far = _outside(clean, names, ranges, extremes)
+    near, far = _outside(clean, names, ranges)
     for note in [*clean.notes[told:], *far]:
         warnings.warn(note, DataWarning, stacklevel=5)
     return clean.noted(*far, *near)
@@ -92,7 +89,7 @@ def adapted(
             signals[row] = signals[row] * change[0] + change[1]
             warnings.warn(note := _converted(name, unit, wanted), DataWarning, stacklevel=5)
             aligned = replace(aligned, signals=signals).noted(note)
-    near, far = _outside(aligned, names, ranges, [bad_values.ends(u) for u in aligned.inputs])
+    near, far = _outside(aligned, names, ranges)
     return aligned.noted(*far, *near)
 
 
@@ -156,18 +153,18 @@ def _faults(
         return {cleaning.CODE: coded}
     coded |= beyond & bad_values.codes(signal)
     spikes = beyond & bad_values.apart(np.where(coded, np.nan, signal), ordered=ordered)
+    if not bad_values.varied(signal[~beyond]):  # A few levels may be a test that was typed in.
+        spikes &= (signal < least - 20 * span) | (signal > most + 20 * span)
     for start, stop in zip(*bad_values.runs(spikes), strict=True):
         spikes[start:stop] = stop - start <= bad_values.SHORT
     return {cleaning.CODE: coded, cleaning.SPIKE: spikes}
 
 
-def _outside(
-    aligned: Aligned, names: Sequence[str], ranges: Ranges, extremes: Sequence[tuple[float, float]]
-) -> tuple[list[str], list[str]]:
+def _outside(aligned: Aligned, names: Sequence[str], ranges: Ranges) -> tuple[list[str], list[str]]:
     """Count each input's rows outside its range: for inputs that stay near it, and the rest."""
     near: list[str] = []
     far: list[str] = []
-    for name, signal, (least, most) in zip(names, aligned.inputs, extremes, strict=False):
+    for name, signal, (least, most) in zip(names, aligned.inputs, aligned.extremes, strict=False):
         low, high = ranges.get(name, (-np.inf, np.inf))
         slack = 1e-9 * (high - low)  # A conversion rounds.
         if (excess := max(low - least, most - high)) > slack:

@@ -16,6 +16,8 @@ def shutdowns(aligned: Aligned, names: Sequence[str]) -> list[str]:
     output, notes = aligned.measured[0], []
     for name, signal in zip(names, aligned.inputs, strict=False):
         off = np.abs(signal) <= 0.02 * np.abs(signal).max()
+        if not off[::REACH].any():
+            continue
         holds = max(int(np.count_nonzero(np.diff(signal[~off]))), 1)
         starts, stops = runs(off)
         long = stops - starts >= max(REACH, 3 * (~off).sum() / holds)

@@ -89,7 +89,11 @@ def test_steady_state_is_drawn_as_predicted_against_measured():
 def test_a_long_record_is_thinned_without_losing_a_spike():
     table = oracle.random_table(300_000)
     table.loc[123_457, "y"], table.loc[299_998, "y"] = 50, -50
-    drawn = plots.data(wb.Dataset(table, ["u"], "y"), axes=Figure())[0].lines[0].get_xydata()
+    drawn = (
+        plots.data(wb.Dataset(table, ["u"], "y", trust=True), axes=Figure())[0]
+        .lines[0]
+        .get_xydata()
+    )
     assert len(drawn) < 3_100
     assert {(123_457, 50), (299_998, -50)} <= set(map(tuple, drawn))
 
