@@ -88,17 +88,17 @@ class Model(System):
         """How many samples back the model reads, dead times included."""
         if self.is_plain:
             return max((signal.lag for signal in self.signals), default=0)
-        return max(lower(self).depths.values(), default=0)
+        return max(self.lowerings.outline.depths.values(), default=0)
 
     @cached
     def warmup(self) -> int:
         """The rows that set the start unless another number is given: those that it was fitted with.
 
-        A typed model takes its largest lag, at least 1, and 10 more if it has states to estimate.
+        A typed model takes its largest lag, at least 1, and 15 more if it has unmeasured states.
         """
         if self.stated_warmup is not None or not self.dynamic:
             return (self.stated_warmup or 0) * self.dynamic
-        step = self.lowerings.usual().step
+        step = self.lowerings.outline
         hidden = any(step.depths.get(line.name) and line.anchor < 0 for line in step.lines)
         noisy = any(each.disturbance for each in self.equations)
         unsure = hidden or noisy or not self.operations.isdisjoint(FILTERS)

@@ -21,7 +21,7 @@ from workbench.model.expression.nodes import (
 )
 from workbench.model.primitives import FILTERS, OPERATIONS
 
-SETTLING_ROWS = 10  # of a warm-up, for states that are not measured
+SETTLING_ROWS = 15  # of a warm-up, for states that are not measured
 
 
 class Kind(StrEnum):
@@ -181,6 +181,12 @@ class System:
     def integrates(self) -> bool:
         """Whether an equation is differential."""
         return any(each.kind == Kind.DIFFERENTIAL for each in self.equations)
+
+    @property
+    def has_corners(self) -> bool:
+        """Whether a limit or a function has a corner, which hinders integration and fitting."""
+        limited = any(each.low or each.high for each in self.equations)
+        return limited or not self.operations.isdisjoint(("min", "max", "abs"))
 
     @property
     def dynamic(self) -> bool:
