@@ -69,7 +69,7 @@ class Workbench(Panel):
         plots.simulation(pick.model, search.data, search.linear, ax=right.subplots())
         aims = f"{intention(search.state.aims)} {attainment(search.archive)}"
         title = f"{self.desk.title}, generation {search.generation}. {aims}"
-        return figures.titled(figure, title, pick.model.equation(4))
+        return figures.titled(figure, title, pick.model.plant(4))
 
     def _take_up(self) -> None:
         name, facts = "Workbench", "short equations that simulate a plant"

@@ -43,7 +43,8 @@ def notice(message: str) -> Figure:
 
 def titled(figure: Figure, *lines: str) -> Figure:
     """`figure` under some lines of plain text."""
-    wrapped = (textwrap.fill(line, 125, max_lines=3, placeholder=" …") for line in lines)
+    joined = (line.replace("\n", "; ") for line in lines)
+    wrapped = (textwrap.fill(line, 125, max_lines=3, placeholder=" …") for line in joined)
     figure.suptitle("\n".join(wrapped), fontsize=10, x=0.01, ha="left", parse_math=False)
     return figure
 

@@ -93,7 +93,7 @@ class FrontPanel(Panel):
 
     def _describe(self, number: int, row: int) -> None:
         try:
-            equation = self._sent.pick(number, row).model.equation(digits=3)
+            equation = self._sent.pick(number, row).model.plant(3)
         except ValueError:
             equation = ""
         equation = equation[:_TIP_CHARACTERS] + "…" * (len(equation) > _TIP_CHARACTERS)

@@ -30,6 +30,7 @@ from widgets.wording import short
 from workbench.export import TARGETS
 
 _WIDEST_LINE = 120  # characters
+_MOST_EDITOR_ROWS = 16
 
 
 class ModelPanel(Panel):
@@ -114,7 +115,7 @@ class ModelPanel(Panel):
             return figures.notice("The search has not run yet.")
         figure = figures.simulation(pick.model, self.search.data, self.search.linear)
         figure.set_figheight(3.8)
-        return figures.titled(figure, self._desk.title, pick.model.equation(4))
+        return figures.titled(figure, self._desk.title, pick.model.plant(4))
 
     @property
     def _pick(self) -> Pick:
@@ -163,13 +164,15 @@ class ModelPanel(Panel):
         search = self.search
         model = wb.refit(self.editor.value, search.data, search.problem.warmup)
         self._written, self.model = self.editor.value, model
-        return f"Refitted: the free-run RMSE is {short(model.rmse(search.data), 4)}."
+        return f"Refitted. Free-run RMSE: {model_views.free_run_error(self.model, search.data)}."
 
     def _put_back(self) -> str:
         model = self.search.add(self.editor.value).log[-1].added[0]
         self._written, self.model = self.editor.value, model
-        place = "on" if model in self.search.front else "in the population, but not on"
-        return f"Added to the search. It is {place} the front."
+        kept = "in the population" if model.is_plain else "scored"
+        place = "on" if model in self.search.front else f"{kept}, but not on"
+        bred = "" if model.is_plain else " Only a single sum is bred from."
+        return f"Added to the search. It is {place} the front.{bred}"
 
     def _source(self, model: wb.Model) -> str:
         target = self.target.value
@@ -237,6 +240,7 @@ class ModelPanel(Panel):
         chosen = desk.selected and desk.selected.model
         if self.editor.value == self._written or self._edited != chosen:
             self.editor.value = self._written = model.equation(digits=6)
+            self.editor.rows = min(self._written.count("\n") + 3, _MOST_EDITOR_ROWS)
         self._edited = chosen
 
     def _draw_view(self) -> None:
@@ -253,10 +257,10 @@ class ModelPanel(Panel):
 def _typeset(model: wb.Model) -> Markup:
     """The equation for MathJax, with a rough width by which the style sheet makes it fit."""
     latex = model.latex()
-    lines = re.sub(r"\\(left|right|text|operatorname|begin|end)|aligned|[{}]|\\,| ", "", latex)
+    lines = re.sub(r"\\(left|right|text|operatorname|mathrm|begin|end)|aligned|[{}]|\\,| ", "", latex)
     width = len(model.output) + max(map(len, lines.split("&")))
     typeset = tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
     if width <= _WIDEST_LINE:
         return typeset
     # One term is wider than the panel, and only plain text can break inside it.
-    return tag("div", typeset, tag("code", model.equation(4), kind="wb-soft"))
+    return tag("div", typeset, tag("code", model.plant(4), kind="wb-soft"))

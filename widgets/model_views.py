@@ -24,9 +24,10 @@ def _stack(*parts: Markup) -> Markup:
     return tag("div", *parts, kind="wb-stack")
 
 
-def _error(model: wb.Model, data: wb.Dataset, horizon: int | None = None) -> str:
+def free_run_error(model: wb.Model, data: wb.Dataset) -> str:
+    """The RMSE as text, or that the model diverges."""
     try:
-        return short(model.rmse(data, horizon=horizon), 4)
+        return short(model.rmse(data), 4)
     except wb.DivergenceError:
         return "diverges"
 
@@ -91,7 +92,7 @@ def comparison(desk: Desk, pick: Pick) -> Markup:
     models = {name: kept.model for name, kept in picks.items()}
     return _stack(
         _table(["Model", *map(desk.axis_label, objectives), "Fitted numbers"], rows),
-        *(tag("p", tag("b", name), " ", tag("code", m.equation(4))) for name, m in models.items()),
+        *(tag("p", tag("b", name), " ", tag("code", m.plant(4))) for name, m in models.items()),
         _image("The residuals of each model", lambda: figures.comparison(models, data)),
     )
 
@@ -111,7 +112,7 @@ def final_test(desk: Desk, pick: Pick) -> Markup:
     unit = f" ({test.units[test.output]})" if test.output in test.units else ""
     kind = "Free-run RMSE" if test.dynamic else "RMSE"
     models = {"This model": pick.model, "Linear baseline": search.linear}
-    rows = [[name, _error(m, search.data), _error(m, test)] for name, m in models.items()]
+    rows = [[name, free_run_error(m, search.data), free_run_error(m, test)] for name, m in models.items()]
     table = _table([kind + unit, "On the search's data", "On the locked data"], rows)
     try:
         plot = _image(

@@ -19,7 +19,7 @@ from workbench.search.state import State
 _NEW: Any = nbformat.v4
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _CHECK = """\
-if [model.equation() for model in search.front] != recorded["front"]:
+if [model.plant() for model in search.front] != recorded["front"]:
     raise RuntimeError(
         "The front differs from the recorded one. A search repeats exactly only with the same "
         "release, kind of processor and objectives."
@@ -33,7 +33,7 @@ def record_notebook(search: wb.Search, title: str = "") -> str:
     recorded = {
         "data": search.data.to_dict(),
         "added": [model.to_dict() for change in state.log for model in change.added],
-        "front": [model.equation() for model in state.archive.preferable],
+        "front": [model.plant() for model in state.archive.preferable],
     }
     packed = _NEW.new_code_cell(f"recorded = json.loads({json.dumps(recorded)!r})")
     packed.metadata["jupyter"] = {"source_hidden": True}

@@ -13,6 +13,7 @@ import pytest
 
 import workbench as wb
 from tests import oracle
+from tests.judging.heaters import HEATERS, NOISE, TEXT, exact, logged
 from tests.search.plant import PLANT, plant_table
 from workbench.cli import main
 from workbench.search.evolution import Evolution
@@ -52,7 +53,7 @@ def test_fit_prints_the_front_the_recommendation_and_its_error_beside_a_linear_o
     rows = re.findall(r"^[> ] +[\d.e-]+ +\d+  (.+)", done.out, re.MULTILINE)
     assert len(rows) == len({*search.front, model})
     shortest = min(search.front, key=lambda each: each.size)
-    assert f"y[k] = {rows[-1]}" == shortest.equation(digits=4)
+    assert f"y[k] = {rows[-1]}" == shortest.plant(4)
     assert all(text in done.out for text in (repr(model), *search.recommend().reasons))
     for name, each in {"recommended": model, "linear": search.linear}.items():
         errors = [each.rmse(table, warmup=3) for table in (plant_table(), plant_table(60, 1))]
@@ -182,6 +183,45 @@ def test_simulate_needs_no_measured_output(command):
     assert (done.out.splitlines()[0], done.err) == ("y simulated", "")
 
 
+def test_simulate_runs_a_text_of_equations_and_scores_each_output(command):
+    table = logged(100)
+    table.to_csv("log.csv")
+    Path("heaters.txt").write_text(TEXT, encoding="utf-16")
+    done = command("simulate heaters.txt log.csv")
+    result, rows = pd.read_csv(io.StringIO(done.out)), HEATERS.warmup
+    assert list(result) == ["time", "T1", "T1 simulated", "T2", "T2 simulated"]
+    for name in NOISE:
+        np.testing.assert_allclose(result[f"{name} simulated"], exact(table)[name], atol=0.3)
+        rmse = np.sqrt(np.mean((result[name] - result[f"{name} simulated"])[rows:] ** 2))
+        assert f"of '{name}': {rmse:.4g} on {100 - rows} rows, after a warm-up of {rows}." in done.err
+
+
+def test_simulate_takes_the_warm_up_that_the_model_was_fitted_with(command):
+    Path("m.txt").write_text(f"{PLANT.plant()}\nwarmup 9")
+    assert "on 111 rows, after a warm-up of 9." in command("simulate m.txt a.csv").err
+
+
+def test_refit_prints_the_system_its_numbers_and_its_errors_and_saves_it(command):
+    logged().to_csv("log.csv")
+    logged(100, 1).drop(columns="T2").to_csv("test.csv")
+    Path("m.txt").write_text(TEXT.replace("tau = 8, loss = 0.05", "tau = 15, loss = 0.03"))
+    done = command("refit m.txt log.csv --test test.csv --disturbance none --warmup 20 --save m.json")
+    model = wb.load("m.json")
+    assert (done.code, model.warmup) == (0, 20)
+    assert model.values == pytest.approx(HEATERS.values, rel=0.03)
+    assert all(line in done.out for line in repr(model).splitlines())
+    value, error = map(float, re.search(r"\n  tau .* (\S+) +(\S+) +\S+%", done.out).groups())
+    assert abs(value - 8) < 5 * error < 0.5
+    assert re.search(rf"T2 +{model.rmse(logged())['T2']:.4g} +not measured\n", done.out)
+
+
+def test_refit_takes_a_saved_model_of_steady_states_and_a_holdout(command):
+    wb.Model.parse("y = 1*u").save("m.json")
+    done, (seen, _) = command("refit m.json a.csv --holdout .25"), np.split(plant_table()[["u", "y"]].to_numpy(), [90])
+    assert f"y = {seen[:, 0] @ seen[:, 1] / (seen[:, 0] @ seen[:, 0]):.6g}*u" in done.out
+    assert ("30 rows at steady state" in done.out, "Free-run" in done.out) == (True, False)
+
+
 def test_no_text_in_the_result_is_a_spreadsheet_formula(command):
     wb.Model.parse("`=1+1` = -2*abs(u)").save("m.json")
     Path("@b.csv").write_text(Path("b.csv").read_text())
@@ -237,6 +277,11 @@ def test_lab_and_report_pass_their_arguments_on(command, monkeypatch):
         ("simulate plant.json a.csv --time t", "'t'"),
         ("simulate plant.json a.csv --horizon 0", "horizon"),
         ("simulate plant.json a.csv --out a.csv", "already uses"),
+        ("export a.csv --to c", "cannot be read as equations"),
+        ("refit none.txt a.csv", "no file none.txt"),
+        ("refit plant.json a.csv --disturbance pink", "'drift'"),
+        ("refit plant.json a.csv --warmup -1", "warmup"),
+        ("refit plant.json a.csv --save plant.json", "already uses"),
         ("export plant.json --to java", "choose from python, c"),
     ],
 )
@@ -249,7 +294,7 @@ def test_bad_input_gets_one_line_and_exit_code_2(command, words, cause):
 def test_the_package_runs_as_a_command():
     words = [sys.executable, "-m", "workbench", "--help"]
     shown = subprocess.run(words, capture_output=True, text=True, check=True).stdout
-    assert all(name in shown for name in ("lab", "fit", "simulate", "export", "report"))
+    assert all(name in shown for name in ("lab", "fit", "refit", "simulate", "export", "report"))
 
 
 def test_the_options_are_parsed_before_any_numerical_library_loads():

@@ -100,7 +100,7 @@ def test_a_whole_job_from_a_file_to_a_search_that_outlives_the_kernel(lab, table
     equation = page.locator(".wb-tip code").text_content()
     chart.click(position={"x": x + 4, "y": y})
     expect(lab.button("Show recommended")).to_be_visible()
-    assert lab.python("print(app.model.equation(3))") == equation
+    assert lab.python("print(app.model.plant(3))") == equation
     expect(page.locator(".wb-models [aria-selected=true]")).to_contain_text(
         equation.partition(" = ")[2][:100]
     )

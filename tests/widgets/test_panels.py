@@ -208,6 +208,27 @@ class TestModel:
         assert fitted == pytest.approx([0.7, 0.3], abs=0.01)
         assert panel.model in search.population
 
+    def test_a_system_is_refitted_shown_exported_and_added(self, search, table):
+        panel = ModelPanel(search).refresh()
+        panel.tabs.value = "Edit"
+        text = "hidden x\nparam a = 0.2, b = 2\nd(x)/dt = a*(`<b>x</b>`**2 - x)\n`$y_1$` = b*x"
+        panel.refresh().editor.value = text
+        panel.refit.click()
+        assert panel.model.values == pytest.approx({"a": -np.log(0.7), "b": 1}, rel=0.05)
+        assert wb.Model.parse(panel.refresh().editor.value).hidden == ("x",)
+        assert panel.equation.value.count("&amp;=") == 3
+        for tab in ("Step and gain", "Residuals", "Simulation"):
+            panel.tabs.value = tab
+            assert "<img" in panel.refresh().view.value
+        assert "d(x)/dt" in panel.picture().get_suptitle()
+        panel.target.value = "json"
+        panel.export.click()
+        assert wb.load("model_y_1.json") == panel.model
+        panel.put_back.click()
+        assert "Only a single sum is bred from" in panel.note.value
+        assert panel.model in search.archive
+        assert "<b>x" not in panel.refresh().equation.value
+
     def test_a_pinned_model_is_scored_on_an_objective_that_comes_later(self, search):
         panel = ModelPanel(search).refresh()
         panel.pin.click()

@@ -5,7 +5,9 @@ import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
+
+_MODEL = "a saved model, a saved search for its recommendation, or a text file of equations"
 
 
 class _Parser(ArgumentParser):
@@ -39,9 +41,6 @@ def _fit(command: ArgumentParser) -> None:
         help="default: the numeric columns that may drive it",
     )
     add("--static", action="store_true", help="each row is a steady state")
-    for option, what in {"--keep": "use only", "--exclude": "leave out"}.items():
-        ranges = {"nargs": 2, "action": "append", "default": [], "metavar": ("FIRST", "LAST")}
-        add(option, **ranges, help=f"{what} this range of time; may be repeated")  # type: ignore[arg-type]
 
     add = command.add_argument_group("the search").add_argument
     add("--seconds", type=float, metavar="N", help="default: 10, unless --generations is given")
@@ -61,32 +60,54 @@ def _fit(command: ArgumentParser) -> None:
         help="an upper bound on an objective, such as size=30:2; may be repeated",
     )
 
+    results = _fitting(command, "the recommended model")
+    results.add_argument("--save-search", metavar="SEARCH.json", help="save the search, also each minute")
+    _reading(command)
+
+
+def _refit(command: ArgumentParser) -> None:
+    """Fit the numbers of a written or saved model, and print them with their errors."""
+    add = command.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("files", nargs="+", metavar="FILE", help="a table for each experiment")
+    kinds = ("auto", "none", "drift", "equations")
+    add("--disturbance", choices=kinds, default="auto", help="what the errors are; default: auto")
+    _fitting(command, "the fitted model")
+    _reading(command)
+
+
+def _fitting(command: ArgumentParser, model: str) -> Any:
+    """The options of both ways to fit. Gives the group of the results."""
+    add = command.add_argument
+    for option, what in {"--keep": "use only", "--exclude": "leave out"}.items():
+        ranges = {"nargs": 2, "action": "append", "default": [], "metavar": ("FIRST", "LAST")}
+        add(option, **ranges, help=f"{what} this range of time; may be repeated")  # type: ignore[arg-type]
+
     results = command.add_argument_group("the results")
     add = results.add_mutually_exclusive_group().add_argument
     add("--test", action="append", metavar="FILE", help="data to score on, never to fit to")
     add("--holdout", type=_share, metavar="SHARE", help="the last rows as test data, such as 0.2")
     add = results.add_argument
     add("--warmup", type=int, metavar="N", help="measured outputs that start each scored run")
-    add("--save", metavar="MODEL.json", help="save the recommended model")
-    add("--save-search", metavar="SEARCH.json", help="save the search, also each minute")
-    _reading(command)
+    add("--save", metavar="MODEL.json", help=f"save {model}")
+    return results
 
 
 def _simulate(command: ArgumentParser) -> None:
-    """Run a saved model on data, and write the result as CSV."""
+    """Run a model on data, and write the result as CSV."""
     add = command.add_argument
-    add("model", metavar="MODEL.json", help="a saved model, or a search for its recommendation")
+    add("model", metavar="MODEL", help=_MODEL)
     add("files", nargs="+", metavar="FILE", help="a table for each experiment")
-    add("--warmup", type=int, metavar="N", help="measured outputs that set the start")
+    add("--warmup", type=int, metavar="N", help="rows that set the start; default: the model's")
     add("--horizon", type=int, metavar="N", help="predict N steps ahead; default: free run")
     add("--out", metavar="FILE.csv", help="default: the standard output")
     _reading(command)
 
 
 def _export(command: ArgumentParser) -> None:
-    """Write a saved model in another language."""
+    """Write a model in another language."""
     add = command.add_argument
-    add("model", metavar="MODEL.json", help="a saved model, or a search for its recommendation")
+    add("model", metavar="MODEL", help=_MODEL)
     add("--to", required=True, metavar="LANGUAGE", help="such as python, c, st, matlab or latex")
     add("--out", metavar="FILE", help="default: the standard output")
 
@@ -130,7 +151,7 @@ def _reading(command: ArgumentParser) -> None:
     add("--trust-all", dest="trust", action="store_true", help="take no value at all for bad")
 
 
-_COMMANDS = {"lab": _lab, "fit": _fit, "simulate": _simulate, "export": _export, "report": _report}
+_COMMANDS = {"lab": _lab, "fit": _fit, "refit": _refit, "simulate": _simulate, "export": _export, "report": _report}
 
 
 def _names(text: str) -> list[str]:

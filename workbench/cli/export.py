@@ -1,4 +1,4 @@
-"""`workbench export`: a saved model in another language."""
+"""`workbench export`: a model in another language."""
 
 from argparse import Namespace
 

@@ -1,5 +1,6 @@
 """The files that the subcommands read and write."""
 
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench import Model, load, read_table, storage
+from workbench import Model, limits, load, read_table, storage
 
 _READING = ("sheet", "header", "separator", "decimal", "dayfirst", "missing", "encoding", "widen")
 
@@ -19,7 +20,18 @@ def read_tables(paths: Sequence[str], options: Namespace) -> list[pd.DataFrame]:
 
 
 def read_model(path: str) -> Model:
-    """The model in a file, or the recommendation of the search in it."""
+    """The model in a file, the recommendation of the search in it, or the equations in it."""
+    source = Path(path).expanduser()
+    if source.suffix != ".json" and source.is_file() and source.stat().st_size <= limits.FILE_BYTES:
+        content = source.read_bytes()
+        try:
+            text = content.decode(json.detect_encoding(content))  # UTF-8, or as PowerShell writes
+            if not text.lstrip().startswith("{"):
+                return Model.parse(text)
+        except ValueError as error:
+            raise ValueError(
+                f"{path} is no saved model or search, and cannot be read as equations: {error}"
+            ) from None
     saved = load(path)
     model: Model = saved if isinstance(saved, Model) else saved.best()
     return model

@@ -3,19 +3,18 @@
 import shutil
 import textwrap
 from argparse import Namespace
-from typing import Any
 
 import pandas as pd
 
-from workbench import Dataset, DivergenceError, Goal, Model, Search
-from workbench.cli import in_options
-from workbench.cli.files import check_outputs, read_tables
+from workbench import Goal, Model, Search
+from workbench.cli.files import check_outputs
+from workbench.cli.scoring import Parts, datasets, describe, errors, show
 
 
 def run(options: Namespace) -> None:
     """Search, save, and print the results. After Ctrl-C, do so with what there is."""
     check_outputs([options.save, options.save_search], [*options.files, *(options.test or ())])
-    parts = _datasets(options)
+    parts = datasets(options, options.inputs, [options.output], not options.static)
     search = Search(
         parts["training"],
         options.objectives,
@@ -27,14 +26,8 @@ def run(options: Namespace) -> None:
         workers=options.workers,
         checkpoint=options.save_search or True,
     )
-    linear = _errors(search.linear, parts, options.warmup)  # unfit test data fails before the wait
-    told: list[str] = []
-    for name, data in parts.items():
-        own = [note for note in data.notes if note not in (*told, data.doubt)]
-        ranges = search.linear.align(data).notes[len(data.aligned.notes) :]
-        notes = [in_options(note) for note in (*own, *ranges)]
-        print(f"{name.capitalize()}: {data!r}", *notes, sep="\n  ", flush=True)
-        told = data.notes if options.holdout else []  # both parts have the notes on their files
+    linear = errors(search.linear, parts, options.warmup)  # unfit test data fails before the wait
+    describe(parts, search.linear, options)
 
     search.run(options.generations, seconds=options.seconds)
     if len(search.archive) or not search.interrupted:
@@ -46,46 +39,8 @@ def run(options: Namespace) -> None:
         raise KeyboardInterrupt
 
 
-def _datasets(options: Namespace) -> dict[str, Dataset]:
-    def dataset(paths: list[str], inputs: list[str] | None, **ranges: Any) -> Dataset:
-        tables = read_tables(paths, options)
-        return Dataset(
-            tables if tables[1:] else tables[0],
-            inputs,
-            options.output,
-            dynamic=not options.static,
-            time=options.time,
-            resample=options.resample,
-            trust=options.trust,
-            **ranges,
-        )
-
-    data = dataset(options.files, options.inputs, keep=options.keep, exclude=options.exclude)
-    if options.holdout:
-        return dict(zip(("training", "test"), data.split(1 - options.holdout), strict=True))
-    if not options.test:
-        return {"training": data}
-    try:
-        test = dataset(options.test, list(data.inputs))
-    except ValueError as error:
-        raise ValueError(f"In the test data: {error}") from None
-    return {"training": data, "test": test}
-
-
-def _errors(model: Model, parts: dict[str, Dataset], warmup: int | None) -> dict[str, str]:
-    errors = {}
-    for name, data in parts.items():
-        try:
-            errors[name] = f"{model.rmse(data, warmup):.4g}"
-        except DivergenceError:
-            errors[name] = "diverges"
-        except ValueError as error:
-            raise ValueError(f"In the {name} data: {error}") from None
-    return errors
-
-
 def _conclude(
-    search: Search, parts: dict[str, Dataset], linear: dict[str, str], options: Namespace
+    search: Search, parts: Parts, linear: pd.DataFrame, options: Namespace
 ) -> None:
     recommendation, data, state = search.recommend(), search.data, search.state
     model = recommendation.model
@@ -102,8 +57,8 @@ def _conclude(
     if data.dynamic:
         warmup = search.problem.warmup if options.warmup is None else options.warmup
         heading += f", after a warm-up of {warmup}"
-    errors = {"recommended": _errors(model, parts, options.warmup), "linear": linear}
-    print(f"\n{heading}:\n{textwrap.indent(pd.DataFrame(errors).T.to_string(), '  ')}")
+    both = pd.concat([errors(model, parts, options.warmup), linear])
+    show(heading, both.set_axis(["recommended", "linear"]).to_string())
 
 
 def _save(search: Search, options: Namespace) -> None:

@@ -1,7 +1,8 @@
-"""`workbench simulate`: a saved model's run on data, as CSV."""
+"""`workbench simulate`: a model's run on data, as CSV."""
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ import pandas as pd
 from workbench import Model
 from workbench.cli import in_options
 from workbench.cli.files import check_outputs, read_model, read_tables, write_result
-from workbench.data import Aligned, resampled
+from workbench.data import resampled
 from workbench.model import simulation
+from workbench.model.model import Run
 
 
 def run(options: Namespace) -> None:
@@ -23,29 +25,24 @@ def run(options: Namespace) -> None:
     time = options.time or (model.origin.time if model.origin else None)
     if options.resample is not None:
         tables = [
-            resampled(t, options.resample, output=model.output, time=time, trust=options.trust)
+            resampled(t, options.resample, output=model.outputs, time=time, trust=options.trust)
             for t in tables
         ]
     notes = [note for table in tables for note in table.attrs.get("notes", [])]
     aligned = model.align(tables if tables[1:] else tables[0], time, trust=options.trust)
-    warmup = options.warmup
-    if options.horizon is None:
-        warmup = max(model.max_lag, 1) if warmup is None else warmup
-        kind, result = "simulated", model.simulate(aligned, warmup)
-    else:
-        warmup = 1 if warmup is None else warmup
-        kind, result = "predicted", model.predict(aligned, options.horizon, warmup)
+    warmup = model.warmup if options.warmup is None else options.warmup
+    result = model.run(aligned, warmup, options.horizon)
 
     frame = pd.concat([_clock(table, time) for table in tables], ignore_index=True)
     if len(tables) > 1:
         frame.insert(0, "file", np.repeat(options.files, [len(table) for table in tables]), True)
-    measured = aligned.series(aligned.signals[-1], model.output).to_numpy()
-    if not np.isnan(measured).all():
-        frame[model.output] = measured
-    frame[f"{model.output} {kind}"] = result.to_numpy()
+    kind = "simulated" if options.horizon is None else "predicted"
+    for name, measured, values in zip(model.outputs, aligned.measured, result.values, strict=False):
+        for head, column in {name: measured, f"{name} {kind}": values}.items():
+            if column is values or not np.isnan(column).all():
+                frame.insert(frame.shape[1], head, aligned.series(column, head).to_numpy(), True)
     write_result(_csv(frame), options.out)
-    values = aligned.values(result)
-    for note in [*notes, *aligned.notes, *_score(model, aligned, values, warmup, options.horizon)]:
+    for note in [*notes, *aligned.notes, *_scores(model, result, warmup, options.horizon)]:
         print(in_options(note), file=sys.stderr)
 
 
@@ -57,21 +54,13 @@ def _clock(table: pd.DataFrame, time: str | None) -> pd.DataFrame:
     return table[[time] if time in table.columns else stamps]
 
 
-def _score(
-    model: Model, aligned: Aligned, values: np.ndarray, warmup: int, horizon: int | None
-) -> list[str]:
-    errors = aligned.signals[-1] - values
-    if errors.size and model.dynamic:
-        records = simulation.warmed(aligned.signals, aligned.bounds, warmup)
-        errors[simulation.warm_rows(records)] = np.nan
-    errors = errors[~np.isnan(errors)]
-    if not errors.size:
-        return []
+def _scores(model: Model, result: Run, warmup: int, horizon: int | None) -> Iterator[str]:
     kind = "Free-run RMSE" if horizon is None else f"{horizon}-step-ahead RMSE"
-    score = f"{simulation.root_mean_square(errors):.4g} on {errors.size:,} rows"
-    return [
-        f"{kind}: {score}, after a warm-up of {warmup}." if model.dynamic else f"RMSE: {score}."
-    ]
+    kind, after = (kind, f", after a warm-up of {warmup}") if model.dynamic else ("RMSE", "")
+    for name, errors in zip(model.outputs, result.errors, strict=True):
+        if count := np.count_nonzero(~np.isnan(errors)):
+            whose, score = f" of {name!r}" * (len(model.outputs) > 1), simulation.root_mean_square(errors)
+            yield f"{kind}{whose}: {score:.4g} on {count:,} rows{after}."
 
 
 def _csv(frame: pd.DataFrame) -> str:

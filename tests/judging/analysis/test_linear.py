@@ -21,6 +21,7 @@ def test_the_state_space_follows_the_model_through_small_moves(model, seed):
         table = pd.DataFrame(size * moves, columns=model.inputs) + pd.Series(linear.point)
         return oracle.run(model, table, 0, linear.point["y"])
 
+    assume(np.abs(run(1e-6) + run(-1e-6) - 2 * run(0.0)).max() < 1e-9)  # a corner has no slope
     state, expected = np.zeros(len(linear.A)), []
     for move in moves:
         expected.append((linear.C @ state + linear.D @ move)[0])

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 import workbench as wb
@@ -22,22 +23,36 @@ def test_with_white_noise_standard_errors_are_those_of_regression():
     weights, squares, *_ = np.linalg.lstsq(design, table.y)
     model = wb.Model.parse("y = {} + {}*u + {}*v".format(*weights).replace("+ -", "- "))
     expected = np.sqrt(squares / 397 * np.linalg.inv(design.T @ design).diagonal())
-    assert list(analysis.parameters(model, table)["standard error"]) == pytest.approx(
-        expected, 1e-4
-    )
+    found = analysis.parameters(model, table)["standard error"]
+    assert list(found) == pytest.approx(expected, 0.05)  # chance may lend white noise some colour
 
 
-def test_with_coloured_noise_standard_errors_match_the_scatter_of_fits():
+@pytest.mark.parametrize("stated", ["", "disturbance y = 0.05 ar (0.9)"])
+def test_with_coloured_noise_standard_errors_are_those_of_its_true_covariance(stated):
+    rng, rows = np.random.default_rng(0), 1500
+    u, v = oracle.steps(rng, rows), rng.normal(size=rows)
+    design, colour = np.column_stack([u, v])[1:], toeplitz(0.05**2 / 0.19 * 0.9 ** np.arange(rows - 1))
+    weighted = np.linalg.solve(colour, design) if stated else design
+    fit = np.linalg.solve(weighted.T @ design, weighted.T)
+    model, found = wb.Model.parse(f"y[k] = 2*u[k] + 0.5*v[k]\n{stated}"), []
+    for _ in range(10):
+        y = 2 * u + 0.5 * v + lfilter([0.05], [1, -0.9], rng.normal(size=rows))
+        table = pd.DataFrame({"u": u, "v": v, "y": y})
+        found.append(analysis.parameters(model, table, 1)["standard error"])
+    expected = np.sqrt((fit @ colour @ fit.T).diagonal())
+    assert np.mean(found, axis=0) == pytest.approx(expected, rel=0.15)
+
+
+def test_an_unstable_plant_under_feedback_has_the_errors_of_one_step_regression():
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"u": np.repeat(rng.normal(size=50), 20)})
-    truth = wb.Model.parse("y[k] = 1 + 0.7*y[k-1] + 0.5*u[k-1]")
-    clean, found = truth.simulate(table), []
-    for _ in range(100):
-        noise = lfilter([0.05], [1, -0.9], rng.normal(size=1000))
-        data = wb.Dataset(table.assign(y=clean + noise), ["u"], "y")
-        found.append(analysis.parameters(wb.refit(truth, data), data)[["value", "standard error"]])
-    values, errors = np.transpose(found, (2, 0, 1))
-    assert errors.mean(axis=0) == pytest.approx(values.std(axis=0), rel=0.2)
+    u, y = rng.normal(size=600), np.zeros(600)
+    for k in range(1, 600):
+        y[k] = 1.2 * y[k - 1] + 0.5 * u[k - 1] + 0.1 * rng.normal()
+        u[k] -= 1.5 * y[k]
+    model = wb.Model.parse("y[k] = 1.2*y[k-1] + 0.5*u[k-1]\nnoise y = 0.1")
+    design = np.column_stack([y, u])[:-1]
+    found = analysis.parameters(model, pd.DataFrame({"u": u, "y": y}))["standard error"]
+    assert list(found) == pytest.approx(0.1 * np.linalg.inv(design.T @ design).diagonal() ** 0.5, 0.2)
 
 
 def test_numbers_that_stand_in_for_each_other_have_infinite_errors(table):
@@ -91,8 +106,9 @@ def test_a_step_response_shows_the_dead_time_and_settles():
     assert list(ramp) == [1, 2, 3, 4]
 
 
+@pytest.mark.filterwarnings("ignore:.*outside its training range")
 def test_rows_outside_the_training_range_are_marked_by_signal(table):
-    model = wb.refit(MODEL, wb.Dataset(table, ["u", "v"], "y"))
+    model = wb.refit(MODEL, wb.Dataset(table, ["u", "v"], "y"), disturbance="none")
     later = table.set_axis(table.index + 1000)
     later.loc[1007, "v"], later.loc[1009, "y"], later.loc[1003, "u"] = 9, -9, np.nan
     outside = analysis.outside_range(model, later).stack()

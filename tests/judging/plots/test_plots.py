@@ -35,14 +35,14 @@ def search(data):
 
 @pytest.fixture(scope="module")
 def model(data):
-    return wb.refit(f"`{LEVEL}`[k] = 9 + 0.7*`{LEVEL}`[k-1] + 9*`{FEED}`[k-1]**2 - 9*v[k]", data, 5)
+    return wb.refit(f"`{LEVEL}`[k] = 9 + 0.7*`{LEVEL}`[k-1] + 9*`{FEED}`[k-1]**2 - 9*v[k]", data, 5, disturbance="none")
 
 
 def lines(ax):
     return {line.get_label().partition(",")[0]: line for line in ax.lines}
 
 
-@pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.parametrize("name", sorted({*plots.__all__} - {"states"}))
 def test_every_plot_draws_names_as_text_on_a_bare_dark_figure(name, model, data, search):
     arguments = {"data": [data], "front": [search], "trade_off": [search]}.get(name, [model, data])
     with plt.style.context("dark_background"):
@@ -120,6 +120,7 @@ def test_what_cannot_be_drawn_is_named(model, data, search):
         (lambda: plots.gain_curve(model, data, "w"), "does not read 'w'"),
         (lambda: plots.step_response(model, axes=Figure().add_subplot()), "needs 2 axes"),
         (lambda: plots.gain_curve(wb.Model.parse("y = u")), "Pass it data"),
+        (lambda: plots.states(model, data), "no hidden signal"),
     ]:
         with pytest.raises(ValueError, match=message):
             draw()

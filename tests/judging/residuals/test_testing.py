@@ -183,7 +183,8 @@ def test_a_model_is_tested_in_free_run_or_one_step_ahead(plant):
 def test_a_model_is_tested_as_far_as_its_search_reached_and_on_inputs_it_dropped(plant):
     plant["y"] += plant.heat.shift(44, fill_value=0)
     origin = Origin.of(Dataset(plant, ["feed", "heat"], "y"), warmup=5, max_lag=50)
-    result = correlation_tests(replace(Model.parse("y[k] = 2*feed[k-1]"), origin=origin), plant)
+    model = replace(Model.parse("y[k] = 2*feed[k-1]; warmup 5"), origin=origin)
+    result = correlation_tests(model, plant)
     assert (result.lags, result.samples) == (50, ROWS - 5)
     assert result.hints[0] == "residuals follow heat[k-44]"
 

@@ -1,0 +1,77 @@
+"""The training and test data of `fit` and `refit`, and a model's errors on them."""
+
+import textwrap
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench import Dataset, DivergenceError, Model
+from workbench.cli import in_options
+from workbench.cli.files import read_tables
+
+Parts = dict[str, Dataset]
+
+
+def datasets(
+    options: Namespace, inputs: Sequence[str] | None, outputs: Sequence[str], dynamic: bool
+) -> Parts:
+    """The training data and any test data, with those of the `outputs` that the files have."""
+
+    def dataset(paths: list[str], inputs: Sequence[str] | None, **ranges: Any) -> Dataset:
+        tables = read_tables(paths, options)
+        return Dataset(
+            tables if tables[1:] else tables[0],
+            inputs,
+            [name for name in outputs if name in tables[0]] or outputs,
+            dynamic=dynamic,
+            time=options.time,
+            resample=options.resample,
+            trust=options.trust,
+            **ranges,
+        )
+
+    data = dataset(options.files, inputs, keep=options.keep, exclude=options.exclude)
+    if options.holdout:
+        return dict(zip(("training", "test"), data.split(1 - options.holdout), strict=True))
+    if not options.test:
+        return {"training": data}
+    try:
+        test = dataset(options.test, data.inputs)
+    except ValueError as error:
+        raise ValueError(f"In the test data: {error}") from None
+    return {"training": data, "test": test}
+
+
+def describe(parts: Parts, model: Model, options: Namespace) -> None:
+    """Print each part with what was handled in it, and where it leaves the ranges of `model`."""
+    told: list[str] = []
+    for name, data in parts.items():
+        own = [note for note in data.notes if note not in (*told, data.doubt)]
+        ranges = model.align(data).notes[len(data.aligned.notes) :]
+        notes = [in_options(note) for note in (*own, *ranges)]
+        print(f"{name.capitalize()}: {data!r}", *notes, sep="\n  ", flush=True)
+        told = data.notes if options.holdout else []  # both parts have the notes on their files
+
+
+def errors(
+    model: Model, parts: Parts, warmup: int | None, horizon: int | None = None
+) -> pd.DataFrame:
+    """The RMSE as text, with a row for each output and a column for each part."""
+    found = {}
+    for name, data in parts.items():
+        try:
+            scores = np.array(model.rmse(data, warmup, horizon), ndmin=1)
+            found[name] = ["not measured" if np.isnan(s) else f"{s:.4g}" for s in scores]
+        except DivergenceError:
+            found[name] = ["diverges"] * len(model.outputs)
+        except ValueError as error:
+            raise ValueError(f"In the {name} data: {error}") from None
+    return pd.DataFrame(found, model.outputs)
+
+
+def show(heading: str, text: str) -> None:
+    """Print `text` indented under a heading."""
+    print(f"\n{heading}:\n{textwrap.indent(text, '  ')}")
