@@ -74,7 +74,7 @@ def build(program: Program, wiring: Wiring, outputs: int) -> Machine:
         if i >= wiring.used:
             node.phase = AFTER
 
-    summed = wiring.roots[: lines + program.terms - 1]
+    summed = wiring.summed
     steps, products = np.empty((len(nodes), 4), np.int64), np.empty((len(summed), 2), np.int64)
     loops, stepped, waiting, looped = np.zeros((lines, 3), np.int64), 0, 0, 0
     for root in summed:

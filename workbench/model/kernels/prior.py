@@ -109,7 +109,7 @@ def start_seeds(program: Program, dense: bool) -> Floats:
     """
     wiring = wire(program)
     places, signals, deepest = wiring.places, len(wiring.depths), 2
-    if dense and signals == 1 and program.lines[0].exact:
+    if dense and places[1] == places[-1] and len(program.lines) == 1 and program.lines[0].exact:
         return np.zeros((0, 0, 0))
     covariance, _ = state_prior(program)
     for s in range(signals):

@@ -20,6 +20,8 @@ UNDER_WAY = Signal("\0under way")
 LIMITS = {"at least": "max", "at most": "min"}
 """Operations that keep a state within its limits. The estimator takes their slope to be 1."""
 
+_NO_RANGE = np.full((1, 2), np.nan)
+
 LINE = np.dtype(
     [
         ("noise", np.float64),  # the deviation of the white noise that adds to the line
@@ -146,7 +148,7 @@ def opened(program: Program) -> Program:
     """A program of one line, reading past outputs from the signals: one step ahead."""
     code = program.code.copy()
     code[code[:, 0] == FEEDBACK, :2] = INPUT, len(program.ranges)
-    return program.with_trees(code, program.values, program.terms)
+    return program._replace(code=code, ranges=np.concatenate([program.ranges, _NO_RANGE]))
 
 
 def parameters(program: Program) -> Ints:

@@ -82,7 +82,7 @@ def advance(step: Stepper, signals: Floats, start: int, row: int, held: bool) ->
     nodes, values, now = step.wiring.nodes, step.values, step.now
     for line in range(len(step.noise)):
         now[line] = step.noise[line]
-    for root in step.wiring.roots:
+    for root in step.wiring.summed:
         for i in range(nodes[root].first, root + 1):
             node = nodes[i]
             if node.op >= FIRST_FILTER:
@@ -112,7 +112,7 @@ def linearise(step: Stepper, held: bool, limited: bool) -> None:
             jacobian[line, step.noises[line]] = 1.0
     for s in range(len(step.noise), len(jacobian)):
         fill(jacobian[s], 0.0)
-    for root in step.wiring.roots:
+    for root in step.wiring.summed:
         adjoints[root] = 1.0
         for i in range(root, nodes[root].first - 1, -1):
             node = nodes[i]

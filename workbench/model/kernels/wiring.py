@@ -38,13 +38,15 @@ class Wiring(NamedTuple):
     begins at `first`. A number's value stands at its `column`. `signal` is the one that a filter
     gives or a feedback reads, and `owner` the one that the node helps to give.
 
-    The first `used` nodes are the model's own. `depths` says how far back they read each signal.
+    The first `used` nodes are the model's own, with the roots that are `summed`.
+    `depths` says how far back they read each signal.
     The state is the past that an estimator corrects: signal s has the places from `places[s]`.
     `memory` is the largest lag of an input or an exact line, whose past is taken on trust.
     """
 
     nodes: Any
     roots: Ints
+    summed: Ints
     used: int
     depths: Ints
     places: Ints
@@ -90,7 +92,7 @@ def wire(program: Program) -> Wiring:
     places = np.zeros(signals + 1, np.int64)
     for s in range(signals):
         places[s + 1] = places[s] + min(depths[s], CORRECTED_LAGS)
-    return Wiring(nodes, stack[:depth], used, depths, places, memory)
+    return Wiring(nodes, stack[:depth], stack[: lines + program.terms - 1], used, depths, places, memory)
 
 
 @routine

@@ -55,7 +55,7 @@ def recursive_weights(
     for j in range(count):
         factors[j * count + j] = covariance
         if j:
-            places[j] = machine.nodes[machine.nodes[machine.roots[j]].right].at
+            places[j] = machine.nodes[machine.nodes[machine.summed[j]].right].at
     for segment in range(len(records.segments)):
         start, free, stop = records.segments[segment]
         restart(machine, records.initial[segment], np.empty((0, 0, 0)), segment)
