@@ -44,7 +44,8 @@ def test_each_tag_keeps_its_unit_and_type_and_loses_its_bad_quality(good, bad):
 
 
 def test_a_tag_in_two_spellings_is_one_and_a_numeric_signal_is_no_tag():
-    rows = stacked(TABLE.rename(columns={"u": "débit"}))
+    rows = stacked(TABLE.rename(columns={"u": "débit"})).assign(Quality="validé")
+    rows.loc[1, "Quality"] = "valide\N{COMBINING ACUTE ACCENT}"
     rows.loc[0, "Tag"] = "de\N{COMBINING ACUTE ACCENT}bit"
     assert read_table(as_file(rows))["débit"].tolist() == TABLE["u"].tolist()
     table = pd.DataFrame({"Time": TABLE["Time"], "signal": [0, 1] * 100, "value": TABLE["y"]})

@@ -115,7 +115,7 @@ def _unstacked(
 
 
 def _spellings(labels: pd.Series) -> pd.Series:
-    """Give tags as text, in which those that only look alike, as é does in two codes, are one."""
+    """Give labels as text, in which those that only look alike, as é does in two codes, are one."""
     names, first = {}, dict[str, str]()
     for label in labels.value_counts().index:
         text = str(label).removesuffix(".0") if isinstance(label, float) else str(label).strip()
@@ -213,6 +213,7 @@ def _without_bad_quality(table: pd.DataFrame) -> pd.DataFrame:
 
 def _bad(qualities: pd.Series) -> Flags:
     """Mark the qualities that are not good. Among unknown codes, the most common one is good."""
+    qualities = _spellings(qualities)
     counts = qualities.value_counts()
     good = [quality for quality in counts.index if re.fullmatch(_GOOD, str(quality))]
     return np.asarray(qualities.notna() & ~qualities.isin(good or counts.index[:1]))
