@@ -148,19 +148,23 @@ def contributions(
     time = "s" if timed(model, model.align(data)).period else "sample"
     spreads = [table.loc[name] for name in model.defined] if count > 1 else [table]
     spreads = [(each[each > 0] if each.any() else each).nlargest(_MOST_TERMS) for each in spreads]
-    most = max(map(len, spreads))
-    found = drawing.panels(ax, count, (8.0, 0.6 + 0.4 / count + 0.4 * most), kinds=count)
+    rows = [len(each) for each in spreads]
+    found = drawing.panels(ax, count, (8.0, 0.6 + 0.4 * (1 + sum(rows)) / count), kinds=count)
+    if ax is None and (grid := found[0].get_gridspec()):
+        grid.set_height_ratios(rows)
+    found[0].figure.align_ylabels(found)
     for ax, equation, spread in zip(found, model.equations, spreads, strict=True):
-        places = np.arange(len(spread)) + most - len(spread)
+        places = np.arange(len(spread))
         bars = ax.barh(places, spread, height=0.65, color=BLUE)
         ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small", color=drawing.ink(ax))
         terms = [textwrap.fill(term, 46, max_lines=2, placeholder=" …") for term in spread.index]
         ax.set_yticks(places, terms, fontsize="small", parse_math=False)
         ax.tick_params(axis="y", length=0)
-        ax.set_ylim(most - 0.4, -0.6)
+        ax.set_ylim(len(spread) - 0.4, -0.6)
         ax.margins(x=0.12)
         name, unit = equation.name, drawing.units_of(model, data).get(equation.name)
         if equation.kind == Kind.DIFFERENTIAL:
             name, unit = f"d({name})/dt", unit and f"{unit} per {time}"
-        label(ax, with_unit("standard deviation of the term", unit), name if count > 1 else None, 16)
+        title = with_unit("standard deviation" + " of the term" * (count == 1), unit)
+        label(ax, title, name if count > 1 else None, 16)
     return drawing.one_or_all(found)
