@@ -137,7 +137,14 @@ def trees() -> None:
 
     records = simulation.warmed(table.to_numpy().T.copy(), np.array([0, len(table)]), 0)
     programs = [lower(wb.Model.of("y", [grown(11)], False)).program(columns) for _ in range(300)]
-    rate = 300 * 21 * len(table) / seconds(lambda: [simulation.run(each, records, records.initial)[0, 0] for each in programs])
+    rate = (
+        300
+        * 21
+        * len(table)
+        / seconds(
+            lambda: [simulation.run(each, records, records.initial)[0, 0] for each in programs]
+        )
+    )
     print(f"{rate:.3g} nodes × rows a second,", beside(rate, peers.operon, table))
 
 

@@ -125,7 +125,9 @@ def run_system(model, table, start, times=None):
             return column(node, table)[max(k, 0)]
         args = [value(arg, k, t, states, arguments) for arg in node.args]
         if function := functions.get(node.name):
-            return value(function.body, k, arguments=dict(zip(function.arguments, args, strict=True)))
+            return value(
+                function.body, k, arguments=dict(zip(function.arguments, args, strict=True))
+            )
         return FUNCTIONS[node.name](*args)
 
     def right(equation, *when):
@@ -146,7 +148,10 @@ def run_system(model, table, start, times=None):
     def rates(t, x, k):
         states = {each.name: limited(each, v) for each, v in zip(moving, x, strict=True)}
         slopes = [right(each, k, t, states) for each in moving]
-        held = [limited(e, v + 1e-9 * s) != v + 1e-9 * s and (v - states[e.name]) * s >= 0 for e, v, s in zip(moving, x, slopes, strict=True)]
+        held = [
+            limited(e, v + 1e-9 * s) != v + 1e-9 * s and (v - states[e.name]) * s >= 0
+            for e, v, s in zip(moving, x, slopes, strict=True)
+        ]
         return np.where(held, 0.0, slopes)
 
     x = [start[each.name] for each in moving]
@@ -244,4 +249,6 @@ def trees(names=("u", "v")):
             st.builds(call, st.just("resonance"), below, times, times),
         )
 
-    return st.recursive(signals | st.builds(Number, values, st.booleans(), st.just("")), branches, max_leaves=10)
+    return st.recursive(
+        signals | st.builds(Number, values, st.booleans(), st.just("")), branches, max_leaves=10
+    )

@@ -5,10 +5,11 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils, event
+from numba.core import cgutils, codegen, compiler, event
 from numba.extending import intrinsic, register_jitable
 
 from workbench.arrays import Floats
@@ -29,9 +30,38 @@ _SHARED = [
 _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
 
+class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The code of a routine, which is optimised and made executable only within a kernel.
+
+    Numba would do both for the routine, and again for every caller on the way up.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _RoutineCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+_LINKED = {"_nrt": False, "pipeline_class": _RoutineCompiler}
+
+
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     function.__qualname__ += f"_{_REVISION:x}"
-    return cast(Function, numba.njit(function, cache=True, nogil=True, **options))
+    return cast(
+        Function, numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **options)
+    )
 
 
 def kernel(function: Function) -> Function:
@@ -44,19 +74,24 @@ def summing_kernel(function: Function) -> Function:
     return _cached(function, _SUMMING)
 
 
+def part(function: Function) -> Function:
+    """Let kernels call `function`, which may allocate, but which Python does not call."""
+    return cast(Function, register_jitable(pipeline_class=_RoutineCompiler, **_EXACT)(function))
+
+
 def routine(function: Function) -> Function:
     """Let kernels call `function`, which allocates nothing and so counts no references."""
-    return cast(Function, register_jitable(_nrt=False, **_EXACT)(function))
+    return cast(Function, register_jitable(**_LINKED, **_EXACT)(function))
 
 
 def summing_routine(function: Function) -> Function:
     """Like `routine`, but sums may be reordered."""
-    return cast(Function, register_jitable(_nrt=False, **_SUMMING)(function))
+    return cast(Function, register_jitable(**_LINKED, **_SUMMING)(function))
 
 
 def inline(function: Function) -> Function:
     """Like `routine`, for a small function whose body belongs inside its caller's loop."""
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_EXACT)(function))
+    return cast(Function, register_jitable(**_LINKED, forceinline=True, **_EXACT)(function))
 
 
 def _view(typing: Any, array: Any, start: Any, count: Any) -> Any:

@@ -49,15 +49,21 @@ def test_it_recovers_a_plant_with_a_hidden_state_and_two_outputs_that_is_not_at_
 def test_dead_times_are_fitted_between_the_samples():
     plant = Model.parse("d(y)/dt = (2*delay(u, 12.5) - y)/9", period=2)
     table = logged(plant, 400, 0, 0.002, y=1)
-    model = wb.refit("param K = 1, T = 20, L = 3\nd(y)/dt = (K*delay(u, L) - y)/T", dataset(plant, table), 10)
+    model = wb.refit(
+        "param K = 1, T = 20, L = 3\nd(y)/dt = (K*delay(u, L) - y)/T", dataset(plant, table), 10
+    )
     assert model.values == pytest.approx({"K": 2, "T": 9, "L": 12.5}, rel=0.005)
 
 
 def test_constants_bounds_and_shared_numbers_hold():
     u = oracle.steps(np.random.default_rng(0), 400, 0, 14)
-    data = wb.Dataset(pd.DataFrame({"u": u, "y": np.minimum(lfilter([0.2], [1, -0.8], u), 9.5)}), output="y")
+    data = wb.Dataset(
+        pd.DataFrame({"u": u, "y": np.minimum(lfilter([0.2], [1, -0.8], u), 9.5)}), output="y"
+    )
     text = "hidden x\nx[k] = a*x[k-1] + (1 - a)*u[k]\ny = min(x, top)\n"
-    assert wb.refit(text + "param a = 0.5, top = 8", data).values == pytest.approx({"a": 0.8, "top": 9.5})
+    assert wb.refit(text + "param a = 0.5, top = 8", data).values == pytest.approx(
+        {"a": 0.8, "top": 9.5}
+    )
     assert wb.refit(text + "param a = 0.5\nconst top = 10", data).values["top"] == 10
     assert wb.refit(text + "param a = 0.5 in (0, 0.7), top = 8", data).values["a"] == 0.7
     assert "const(10)" in wb.refit("y[k] = min(1*lowpass(u[k], 3), const(10))", data).equation()
@@ -84,7 +90,9 @@ def test_a_drifting_disturbance_does_not_bend_the_gain(closed):
     plain = np.abs([gain(wb.refit(FIRST_ORDER, data, disturbance="none")) - 2 for data in records])
     assert np.median(errors) < min(0.3, np.median(plain))
     assert all(sum(model.equations[0].disturbance.ar) > 0.97 for model in models)
-    assert all(model.rmse(data, horizon=1) < 0.095 for model, data in zip(models, records, strict=True))
+    assert all(
+        model.rmse(data, horizon=1) < 0.095 for model, data in zip(models, records, strict=True)
+    )
 
 
 def test_an_arma_disturbance_is_recovered_through_gaps():
@@ -112,7 +120,10 @@ def test_an_unstable_plant_under_feedback_is_fitted(start, sensor):
 
 
 def test_an_unstable_plant_with_a_hidden_state_is_fitted():
-    rng, step = np.random.default_rng(0), expm(0.05 * np.array([[0, 1, 0], [4, -0.2, 2], [0, 0, 0]]))
+    rng, step = (
+        np.random.default_rng(0),
+        expm(0.05 * np.array([[0, 1, 0], [4, -0.2, 2], [0, 0, 0]])),
+    )
     wanted, x, rows = oracle.steps(rng, 600, -1, 1), np.zeros(2), []
     for aim in wanted:
         rows.append((aim - 6 * x[0] - 2 * x[1], x[0] + rng.normal(0, 0.001)))
@@ -133,13 +144,18 @@ def test_a_plant_that_misfits_keeps_the_numbers_that_simulate_best():
 
 def test_the_wiener_equation_is_recovered_from_a_record_that_is_not_at_rest():
     case = wb.cases.load("wiener")
-    model = wb.refit("hidden v\nd(v)/dt = (u - v)/7\ny = 1 + 1.5*v + 0.3*v**2\nperiod 2", case.train)
+    model = wb.refit(
+        "hidden v\nd(v)/dt = (u - v)/7\ny = 1 + 1.5*v + 0.3*v**2\nperiod 2", case.train
+    )
     assert max(model.rmse(case.validation), model.rmse(case.test)) < 1e-4
 
 
 def test_short_experiments_each_have_their_own_start():
     plant = SYSTEMS["spring"]
-    tables = [logged(plant, 25, seed, 0.002, position=seed % 3 - 1, speed=1 - seed % 2) for seed in range(12)]
+    tables = [
+        logged(plant, 25, seed, 0.002, position=seed % 3 - 1, speed=1 - seed % 2)
+        for seed in range(12)
+    ]
     text = "hidden speed\nd(position)/dt = speed\nd(speed)/dt = force - c*speed - k*position - 0.5*position**3\nparam c = 1, k = 1\nperiod 0.5"
     model = wb.refit(text, wb.Dataset(tables, output="position"))
     assert model.values == pytest.approx({"c": 0.3, "k": 2}, rel=0.01)

@@ -25,7 +25,9 @@ def with_gaps(table, names, rng, share=0.3):
 
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.floats(-0.9, 0.9), st.floats(-0.8, 0.8), st.floats(-0.9, 0.9))
-def test_an_arma_disturbance_has_the_likelihood_and_predictions_of_statsmodels(seed, first, second, ma):
+def test_an_arma_disturbance_has_the_likelihood_and_predictions_of_statsmodels(
+    seed, first, second, ma
+):
     rng = np.random.default_rng(seed)
     disturbance = Orders(2, 1).disturbance([first, second, ma], 0.7)
     (a1, a2), table = disturbance.ar, with_gaps(oracle.random_table(80, seed), "y", rng)
@@ -33,12 +35,20 @@ def test_an_arma_disturbance_has_the_likelihood_and_predictions_of_statsmodels(s
     rest = (table.y - 2 * table.u).to_numpy()
     theirs = SARIMAX(rest, order=(2, 0, 1), tolerance=0).filter([a1, a2, ma, 0.49])
     assert model.log_likelihood(table, 1) == pytest.approx(theirs.llf_obs[1:].sum(), rel=1e-7)
-    np.testing.assert_allclose((model.predict(table) - 2 * table.u)[1:], theirs.forecasts[0, 1:], atol=1e-7)
+    np.testing.assert_allclose(
+        (model.predict(table) - 2 * table.u)[1:], theirs.forecasts[0, 1:], atol=1e-7
+    )
 
-    explained = Residuals(rest, np.array([[0, 0, 80]]), 0.0).explained(Orders(2, 1), [first, second, ma])
-    best = SARIMAX(rest, order=(2, 0, 1), tolerance=0).loglike([a1, a2, ma, explained.disturbance.deviation**2])
+    explained = Residuals(rest, np.array([[0, 0, 80]]), 0.0).explained(
+        Orders(2, 1), [first, second, ma]
+    )
+    best = SARIMAX(rest, order=(2, 0, 1), tolerance=0).loglike(
+        [a1, a2, ma, explained.disturbance.deviation**2]
+    )
     count = np.isfinite(rest).sum()
-    assert explained.bic == pytest.approx(-2 * best - count * (1 + np.log(2 * np.pi)) + 3 * np.log(count))
+    assert explained.bic == pytest.approx(
+        -2 * best - count * (1 + np.log(2 * np.pi)) + 3 * np.log(count)
+    )
 
 
 @pytest.mark.parametrize("horizon", [1, 4])
@@ -57,7 +67,11 @@ def test_a_linear_system_with_two_outputs_and_gaps_follows_statsmodels(horizon):
     )
     rng, rows = np.random.default_rng(0), 60
     table = with_gaps(oracle.random_table(rows, 1, "uyz"), "yz", rng)
-    A, C, Q = np.array([[0.9, 0.2], [-0.3, 0.7]]), np.array([[1.0, 1], [0, 2]]), np.diag([0.04, 0.01])
+    A, C, Q = (
+        np.array([[0.9, 0.2], [-0.3, 0.7]]),
+        np.array([[1.0, 1], [0, 2]]),
+        np.diag([0.04, 0.01]),
+    )
     pushes = np.array([table.u, np.zeros(rows)])
     kalman = KalmanFilter(2, 2, tolerance=0)
     kalman.bind(np.ascontiguousarray(table[["y", "z"]]))
@@ -70,7 +84,9 @@ def test_a_linear_system_with_two_outputs_and_gaps_follows_statsmodels(horizon):
     ahead = theirs.filtered_state
     for _ in range(horizon):
         ahead = A @ np.roll(ahead, 1, axis=1) + pushes
-    np.testing.assert_allclose(model.predict(table, horizon)[horizon:], (C @ ahead).T[horizon:], atol=1e-7)
+    np.testing.assert_allclose(
+        model.predict(table, horizon)[horizon:], (C @ ahead).T[horizon:], atol=1e-7
+    )
     np.testing.assert_allclose(model.states(table, rows), theirs.filtered_state.T, atol=1e-7)
     assert model.log_likelihood(table, 1) == pytest.approx(theirs.llf_obs[1:].sum(), rel=1e-8)
 
@@ -78,7 +94,10 @@ def test_a_linear_system_with_two_outputs_and_gaps_follows_statsmodels(horizon):
 @settings(max_examples=10)
 @given(st.integers(0, 999), st.integers(2, 12))
 def test_sparse_measurements_leave_a_prediction_as_close_as_the_free_run(seed, spacing):
-    model, rng = Model.parse("y[k] = 1.7*y[k-1] - 0.72*y[k-2] + 0.02*u[k-1]"), np.random.default_rng(seed)
+    model, rng = (
+        Model.parse("y[k] = 1.7*y[k-1] - 0.72*y[k-2] + 0.02*u[k-1]"),
+        np.random.default_rng(seed),
+    )
     table = pd.DataFrame({"u": oracle.steps(rng, 1000, 1, 3, 80)})
     truth = table.u[0] + lfilter([0, 0.02], [1, -1.7, 0.72], table.u - table.u[0])
     table["y"] = np.where(table.index % spacing, np.nan, truth + rng.normal(0, 0.001, 1000))
@@ -99,7 +118,11 @@ def test_a_warm_up_finds_filters_that_were_not_at_rest(scale):
     whole = oracle.random_table(260) * scale
     whole.loc[:50, "u"] *= 3
     table = whole.assign(y=oracle.column(model.expression, whole))[60:]
-    assert model.rmse(table, 20) < 1e-3 * table.y.std() < 0.01 * np.std(model.simulate(table, 0) - table.y)
+    assert (
+        model.rmse(table, 20)
+        < 1e-3 * table.y.std()
+        < 0.01 * np.std(model.simulate(table, 0) - table.y)
+    )
 
 
 @pytest.mark.parametrize("nudge", [-1e-8, 0, 1e-8])  # at rest it is blind, and this picks a side
@@ -120,7 +143,9 @@ def test_a_warm_up_finds_the_hidden_states_of_a_plant_in_motion(name):
 
 def test_a_drifting_disturbance_is_held_through_the_free_run():
     model = Model.parse("y[k] = 2*u[k]\ndisturbance y = 0.1 ar (1)")
-    assert model.simulate(pd.DataFrame({"u": np.ones(30), "y": 3.0}), 5).iloc[-1] == pytest.approx(3)
+    assert model.simulate(pd.DataFrame({"u": np.ones(30), "y": 3.0}), 5).iloc[-1] == pytest.approx(
+        3
+    )
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -131,4 +156,6 @@ def test_a_systems_prediction_is_its_free_run_from_horizon_rows_earlier(name):
     table = with_gaps(table.join(noisy), model.outputs, rng)
     found = np.asarray(model.predict(table, 4))
     for k in range(1, 30):
-        np.testing.assert_allclose(found[k], np.asarray(model.simulate(table, max(k - 3, 1)))[k], rtol=1e-9)
+        np.testing.assert_allclose(
+            found[k], np.asarray(model.simulate(table, max(k - 3, 1)))[k], rtol=1e-9
+        )

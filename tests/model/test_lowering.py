@@ -28,12 +28,16 @@ def test_a_system_runs_from_rest_like_its_twin(name):
     found = everything(model, table)
     expected = oracle.run_system(model, table, found.iloc[0])
     assert_close(found, expected, 1e-3 if name == "tanks" else 1e-5 if model.integrates else 1e-9)
-    assert np.ptp(everything(model, table.iloc[[0] * 9].reset_index(drop=True)), axis=0).max() < 1e-7
+    assert (
+        np.ptp(everything(model, table.iloc[[0] * 9].reset_index(drop=True)), axis=0).max() < 1e-7
+    )
 
 
 def test_a_state_stops_at_its_limit():
     upper = SYSTEMS["tanks"].states(pd.DataFrame({"pump": np.repeat([0.5, 2, 0], 200)})).upper
-    assert (upper[0], upper[399], upper[599]) == pytest.approx(((0.05 / 0.04) ** 2, 10, 0), abs=1e-3)
+    assert (upper[0], upper[399], upper[599]) == pytest.approx(
+        ((0.05 / 0.04) ** 2, 10, 0), abs=1e-3
+    )
     assert upper.between(0, 10).all()
 
 
@@ -49,7 +53,11 @@ def test_a_differential_model_runs_at_any_period(name, period):
     model, times = SYSTEMS[name], period * np.arange(150)
     table = inputs_for(model, 150).set_axis(pd.to_timedelta(times, "s"))
     found = everything(model, table)
-    assert_close(found[list(model.outputs)], oracle.run_system(model, table, found.iloc[0], times)[list(model.outputs)], 2e-5)
+    assert_close(
+        found[list(model.outputs)],
+        oracle.run_system(model, table, found.iloc[0], times)[list(model.outputs)],
+        2e-5,
+    )
 
 
 @pytest.mark.parametrize("name", ["heaters", "dead times", "spring"])
@@ -58,7 +66,11 @@ def test_a_differential_model_runs_on_uneven_stamps(name):
     times = np.random.default_rng(0).uniform(0.1, 3, 100).cumsum().round(3) * model.period
     table = inputs_for(model, 100).set_axis(pd.to_timedelta(times, "s"))
     found, outputs = everything(model, table), list(model.outputs)
-    assert_close(found[outputs], oracle.run_system(model, table, found.iloc[0], times)[outputs], 2e-3 if name == "dead times" else 1e-4)
+    assert_close(
+        found[outputs],
+        oracle.run_system(model, table, found.iloc[0], times)[outputs],
+        2e-3 if name == "dead times" else 1e-4,
+    )
 
 
 def test_a_model_that_counts_samples_keeps_its_period():
@@ -90,7 +102,9 @@ def test_data_that_makes_a_model_stiff_gets_finer_steps():
 def test_a_delayed_state_is_interpolated():
     model = Model.parse("d(y)/dt = u - 0.2*delay(y, 1.03)", period=0.02)
     response = model.simulate(pd.DataFrame({"u": 1.0, "y": [0.0] + [np.nan] * 100}), 1)
-    assert response[100] == pytest.approx(2 - 0.1 * (2 - 1.03) ** 2, abs=1e-4)  # by the method of steps
+    assert response[100] == pytest.approx(
+        2 - 0.1 * (2 - 1.03) ** 2, abs=1e-4
+    )  # by the method of steps
 
 
 def test_several_outputs_come_as_a_table_and_are_scored_each_on_its_own_rows():

@@ -28,7 +28,11 @@ EVERYTHING = Model.parse(
 
 def test_roles_follow_from_what_is_defined_and_what_is_read():
     model = SYSTEMS["heaters"]
-    assert (model.inputs, model.outputs, model.hidden) == (("Q1", "Q2"), ("T1", "T2"), ("flow", "H1"))
+    assert (model.inputs, model.outputs, model.hidden) == (
+        ("Q1", "Q2"),
+        ("T1", "T2"),
+        ("flow", "H1"),
+    )
     assert SYSTEMS["tanks"].values == {"inflow": 0.1, "a": 0.04, "top": 10}
     assert EVERYTHING.values == {"a": 0.125, "b": 2, "c": 1, "rim height": 10}
     assert (EVERYTHING.period, EVERYTHING.warmup, EVERYTHING.parameters) == (2, 7, 5)
@@ -70,7 +74,9 @@ def test_plain_numbers_are_fitted_unless_the_text_names_those_to_fit(text, fitte
     assert Model.parse(text).parameters == fitted
 
 
-@pytest.mark.parametrize("name", ["param", "const", "hidden", "def", "d", "range", "period", "in", "dt", "inf"])
+@pytest.mark.parametrize(
+    "name", ["param", "const", "hidden", "def", "d", "range", "period", "in", "dt", "inf"]
+)
 def test_a_column_may_be_named_like_a_keyword(name):
     for text in (f"{name}[k] = 0.5*{name}[k-1] + u[k]", f"{name} = 2*u", f"d(y)/dt = {name} - y"):
         model = Model.parse(text)
@@ -106,7 +112,12 @@ def test_a_column_may_be_named_like_a_keyword(name):
         ("y = u\nwarmup 1.5", "whole number"),
         ("y = u\ntank level = u", "line 2.*backticks"),
         ("unknown f\ny = f(u)", "unknown part"),
-        ("def f0(x) = x*x\n" + "".join(f"def f{n + 1}(x) = f{n}(f{n}(x))\n" for n in range(20)) + "y = f20(u)", "more than|nest"),
+        (
+            "def f0(x) = x*x\n"
+            + "".join(f"def f{n + 1}(x) = f{n}(f{n}(x))\n" for n in range(20))
+            + "y = f20(u)",
+            "more than|nest",
+        ),
     ],
 )
 def test_a_faulty_system_names_its_fault(text, cause):

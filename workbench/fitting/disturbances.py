@@ -76,7 +76,9 @@ class Residuals:
         records, columns = self._records, np.empty((1, self._records.rows, 1))
         noise, effort = filter_row(disturbance)[None], Effort(0, 0.0, math.inf, math.inf, False)
         free, start = NO_SITES[:, 0].copy(), (records.initial, NOTHING)
-        totals = least_squares.fit(_NOTHING_AT_ALL, free, NO_BOUNDS, NO_SITES, records, *start, noise, effort, columns)[2]
+        totals = least_squares.fit(
+            _NOTHING_AT_ALL, free, NO_BOUNDS, NO_SITES, records, *start, noise, effort, columns
+        )[2]
         return columns[0, self._scored, 0], totals[3]
 
     def explained(self, orders: Orders, roots: Sequence[float] = ()) -> Explanation:
@@ -93,7 +95,9 @@ class Residuals:
 
         def misfit(free: Floats) -> Floats:
             """Scaled so that the lowest sum of squares is the highest likelihood."""
-            innovations, logarithms = self._whitened(orders.disturbance((_EDGE * np.tanh(free)).tolist(), 1.0))
+            innovations, logarithms = self._whitened(
+                orders.disturbance((_EDGE * np.tanh(free)).tolist(), 1.0)
+            )
             return innovations * math.exp(logarithms / (2 * len(innovations)))
 
         guess = [0.5 if orders.drifts else 0.9, 0.1][: orders.ar] + [-0.3] * orders.ma
@@ -124,10 +128,16 @@ def follows(innovations: Floats, signals: Floats) -> bool:
 
     known = np.flatnonzero(~np.isnan(innovations))
     moves = np.vstack([signals, np.diff(signals, prepend=signals[:, :1])])[:, known]
-    moves = (moves - moves.mean(axis=1, keepdims=True)) / (moves.std(axis=1, keepdims=True) + 1e-300)
-    features = np.vstack([np.ones(len(known)), *(np.tanh(moves / 2) ** power for power in (1, 2, 3))]).T
+    moves = (moves - moves.mean(axis=1, keepdims=True)) / (
+        moves.std(axis=1, keepdims=True) + 1e-300
+    )
+    features = np.vstack(
+        [np.ones(len(known)), *(np.tanh(moves / 2) ** power for power in (1, 2, 3))]
+    ).T
     for target in (innovations[known], np.abs(innovations[known])) if len(known) else ():
         weights, _, rank, _ = np.linalg.lstsq(features, target)
-        if len(known) * np.var(features @ weights) > chi2.isf(1e-3, max(rank - 1, 1)) * np.var(target):
+        if len(known) * np.var(features @ weights) > chi2.isf(1e-3, max(rank - 1, 1)) * np.var(
+            target
+        ):
             return True
     return False

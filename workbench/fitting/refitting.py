@@ -10,7 +10,15 @@ import numpy as np
 from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.data.columns import listed
-from workbench.fitting.disturbances import CANDIDATES, WALK, WHITE, Explanation, Orders, Residuals, follows
+from workbench.fitting.disturbances import (
+    CANDIDATES,
+    WALK,
+    WHITE,
+    Explanation,
+    Orders,
+    Residuals,
+    follows,
+)
 from workbench.fitting.estimation import Estimate, Estimation
 from workbench.fitting.lags import interpolated
 from workbench.fitting.likelihood import with_equation_noise
@@ -150,7 +158,9 @@ class Refitting:
         for number in plant.numbered().leaves:
             if isinstance(number, Number) and not number.fixed:
                 scaled = number.value * math.exp(reach * rng.normal())
-                values[number.name] = float(np.clip(scaled, *bounds.get(number.name, (None, math.inf))))
+                values[number.name] = float(
+                    np.clip(scaled, *bounds.get(number.name, (None, math.inf)))
+                )
         return plant.with_values(values)
 
     def free_run(self) -> Estimate:
@@ -160,14 +170,20 @@ class Refitting:
         several have ended in the same place.
         """
         white, rng = [Disturbance(span) for span in self._spans], np.random.default_rng(0)
-        fits = sorted((self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss)
+        fits = sorted(
+            (self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss
+        )
         least = self.sample.records.measured.size * _LEAST_NOISE**2
         agreeing = 1 if self.plant.is_plain else 8 if self.plant.has_corners else 3
         for hop in range(_HOPS):
             alike = sum(each.loss < 1.001 * fits[0].loss + least for each in fits)
             if alike > max(len(fits) / 2, agreeing) or fits[0].loss < least:
                 break
-            start = self._scattered(fits[0].system, 0.3, rng) if hop % 2 else self._scattered(self.plant, 1.0, rng)
+            start = (
+                self._scattered(fits[0].system, 0.3, rng)
+                if hop % 2
+                else self._scattered(self.plant, 1.0, rng)
+            )
             fits = sorted([*fits, self.sample.fit(start, white, 40)], key=lambda e: e.loss)
         best = fits[0]
         if best.loss < math.inf:
@@ -191,7 +207,9 @@ class Refitting:
             float(np.nanstd(y - run) / np.nanstd(y)) for y, run in pairs if not np.isnan(y).all()
         )
 
-    def joint(self, estimate: Estimate, found: list[Explanation], candidates: Sequence[Orders]) -> _Joint:
+    def joint(
+        self, estimate: Estimate, found: list[Explanation], candidates: Sequence[Orders]
+    ) -> _Joint:
         """Fit the disturbances and the plant in turn, until neither gains from the other."""
         best = _Joint(math.inf, estimate, [])
         for _ in range(_ROUNDS):
@@ -237,8 +255,12 @@ class Refitting:
     def _misfits(self, joint: _Joint) -> bool:
         """Whether the innovations, or their size, follow the plant's signals: a true noise does not."""
         records, (_, system, values) = self.sample.records, joint.estimate
-        innovations = self.sample.sensitivities(system, [each.disturbance for each in joint.explanations])[2]
-        signals = np.vstack([np.roll(records.signals[: len(system.inputs)], 1, axis=1), values[len(innovations) :]])
+        innovations = self.sample.sensitivities(
+            system, [each.disturbance for each in joint.explanations]
+        )[2]
+        signals = np.vstack(
+            [np.roll(records.signals[: len(system.inputs)], 1, axis=1), values[len(innovations) :]]
+        )
         return any(follows(each, signals) for each in innovations)
 
     def with_noisy_equations(self) -> list[Model]:

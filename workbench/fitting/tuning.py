@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -45,15 +46,25 @@ class Fit(NamedTuple):
         return self.lagged / self.squares if 0 < self.squares < math.inf else 0.0
 
 
+@lru_cache(256)
+def _noise(whitening: float) -> Floats:
+    return np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
+
+
 def _solved(
     program: Program, records: Records, free: Ints, sites: Ints, whitening: float, effort: Effort
 ) -> tuple[Floats, float, Floats, Floats, Floats]:
     """`least_squares.fit` of one output, whose errors are filtered by 1 - whitening·q⁻¹."""
-    noise = np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
     starts = records.initial if len(program.lines) == 1 else steady.starts(program, records)[0]
-    seeds = start_seeds(program, records.dense) if records.segments[0, 1] else NOTHING
+    # A dense warm-up sets all of one line's state, but for its filters.
+    known = (
+        records.dense
+        and len(program.lines) == 1
+        and max(program.code[:, 0].tolist()) < FIRST_FILTER
+    )
+    seeds = NOTHING if known or not records.segments[0, 1] else start_seeds(program, records.dense)
     return least_squares.fit(
-        program, free, NO_BOUNDS, sites, records, starts, seeds, noise, effort, NOTHING
+        program, free, NO_BOUNDS, sites, records, starts, seeds, _noise(whitening), effort, NOTHING
     )
 
 
@@ -73,10 +84,9 @@ def tune(
     """
     free = parameters(program) if free is None else free
     effort = Effort(iterations, tolerance, useful, slowest, False)
-    values, loss, totals, *_ = _solved(program, records, free, NO_SITES, whitening, effort)
-    return (
-        Fit(values, loss, totals[1], totals[2]) if loss < math.inf else Fit(values, loss, loss, 0.0)
-    )
+    values, loss, totals, _, _ = _solved(program, records, free, NO_SITES, whitening, effort)
+    _, squares, lagged, _ = totals.tolist()
+    return Fit(values, loss, squares, lagged) if loss < math.inf else Fit(values, loss, loss, 0.0)
 
 
 def from_best_start(program: Program, records: Records) -> Fit:

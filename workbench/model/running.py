@@ -68,7 +68,8 @@ class Lowerings:
             if each.disturbance
         ]
         return max(
-            _CORNERED if system.has_corners else _SMOOTH, _OF_NOISE * min([*shares, 0.01]) * bool(shares)
+            _CORNERED if system.has_corners else _SMOOTH,
+            _OF_NOISE * min([*shares, 0.01]) * bool(shares),
         )
 
     @property

@@ -16,7 +16,9 @@ COLUMNS = {"u": 0, "v": 1}
 
 
 def program_of(terms):
-    return lower(replace(Model.of("y", terms), ranges=dict.fromkeys("uvy", (0.5, 1.5)))).program(COLUMNS)
+    return lower(replace(Model.of("y", terms), ranges=dict.fromkeys("uvy", (0.5, 1.5)))).program(
+        COLUMNS
+    )
 
 
 def records_of(tables, warmup):

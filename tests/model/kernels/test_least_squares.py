@@ -31,18 +31,24 @@ WHITE, COLOURED = Disturbance(1.0), Disturbance(0.5, (1.2, -0.4), (0.6,))
 
 def holed_records(warmup):
     tables = [oracle.random_table(rows, rows) for rows in (300, 2, 40)]
-    tables[0].loc[(np.random.default_rng(1).random(300) < 0.2) & (tables[0].index >= warmup), "y"] = np.nan
+    tables[0].loc[
+        (np.random.default_rng(1).random(300) < 0.2) & (tables[0].index >= warmup), "y"
+    ] = np.nan
     return records_of(tables, warmup)
 
 
 def whitened(columns, records, disturbance):
     """The scored rows of `columns`, [output, row, column], by the Cholesky factor of their covariance."""
-    response = disturbance.deviation * lfilter([1, *disturbance.ma], [1, *np.negative(disturbance.ar)], np.eye(1, 999)[0])
+    response = disturbance.deviation * lfilter(
+        [1, *disturbance.ma], [1, *np.negative(disturbance.ar)], np.eye(1, 999)[0]
+    )
     covariance, result = np.correlate(response, response, "full")[998:], np.zeros(columns.shape)
     for j, measured in enumerate(records.measured):
         for _, free, stop in records.segments:
             rows = free + np.flatnonzero(~np.isnan(measured[free:stop]))
-            result[j, rows] = np.linalg.solve(np.linalg.cholesky(covariance[abs(rows[:, None] - rows)]), columns[j, rows])
+            result[j, rows] = np.linalg.solve(
+                np.linalg.cholesky(covariance[abs(rows[:, None] - rows)]), columns[j, rows]
+            )
     return result
 
 
@@ -58,12 +64,19 @@ def assert_columns(program, free, sites, records, disturbance, derivatives, seed
     expected += [(from_seed(STEP * seed) - from_seed(-STEP * seed)) / (2 * STEP) for seed in seeds]
     expected = whitened(np.stack(expected, axis=-1), records, disturbance)
     found, noise = np.zeros(expected.shape), np.array([filter_row(disturbance)] * outputs)
-    gram = least_squares.fit(program, free, NO_BOUNDS, sites, records, starts, seeds, noise, ONCE, found)[-1]
+    gram = least_squares.fit(
+        program, free, NO_BOUNDS, sites, records, starts, seeds, noise, ONCE, found
+    )[-1]
     norms = np.linalg.norm(expected, axis=(0, 1))
     scales = norms + 1e-3 * norms.max()
     np.testing.assert_allclose(found / scales, expected / scales, atol=2e-5)
     if not len(seeds):
-        np.testing.assert_allclose(gram, np.tril(np.einsum("jki,jkn->in", found, found)), rtol=1e-9, atol=1e-12 * norms.max() ** 2)
+        np.testing.assert_allclose(
+            gram,
+            np.tril(np.einsum("jki,jkn->in", found, found)),
+            rtol=1e-9,
+            atol=1e-12 * norms.max() ** 2,
+        )
 
 
 def places(terms):
@@ -91,12 +104,21 @@ def assert_jacobian(program, records, disturbance):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_each_operation_has_the_slopes_of_finite_differences(name):
     for seed in range(4):
-        assert_jacobian(program_of(oracle.random_model(seed, root=name).terms), holed_records(5), WHITE)
+        assert_jacobian(
+            program_of(oracle.random_model(seed, root=name).terms), holed_records(5), WHITE
+        )
 
 
-@given(oracle.models(), st.sampled_from([0, 1, 9, 270]), st.sampled_from([WHITE, COLOURED]), st.booleans())
+@given(
+    oracle.models(),
+    st.sampled_from([0, 1, 9, 270]),
+    st.sampled_from([WHITE, COLOURED]),
+    st.booleans(),
+)
 def test_jacobians_equal_finite_differences(model, warmup, disturbance, dense):
-    assert_jacobian(program_of(model.terms), holed_records(warmup)._replace(dense=dense), disturbance)
+    assert_jacobian(
+        program_of(model.terms), holed_records(warmup)._replace(dense=dense), disturbance
+    )
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -115,7 +137,9 @@ def test_the_jacobians_of_systems_equal_finite_differences(name):
 def test_a_pole_does_not_move_a_start_that_is_away_from_rest():
     model = Model.parse("y[k] = 2*tanh(resonance(lowpass(u[k-1], 9) - 1, 30, 12))")
     table = oracle.random_table(60)
-    table["y"] = 2 * np.tanh(oracle.filtered(oracle.filtered(np.r_[3, 3, table.u], 7) - 1, 25, 13))[1:-1]
+    table["y"] = (
+        2 * np.tanh(oracle.filtered(oracle.filtered(np.r_[3, 3, table.u], 7) - 1, 25, 13))[1:-1]
+    )
     fit = tuning.tune(program_of(model.terms), records_of([table], 1), 30)
     np.testing.assert_allclose(fit.values[fit.values > 1.5], [2, 7, 25, 13], rtol=1e-4)
 
@@ -139,7 +163,10 @@ def test_a_probe_has_the_column_of_the_weight_that_it_would_get(model, seed, sca
         terms[term] = nodes.replace(terms[term], path, Call("add", (node, extra)))
         return run(program_of(terms), records)
 
-    probing, where = extended(program_of(model.terms), [program_of([probe])]), np.array([[site, scales]])
+    probing, where = (
+        extended(program_of(model.terms), [program_of([probe])]),
+        np.array([[site, scales]]),
+    )
     column = (with_weight(STEP) - with_weight(-STEP))[None] / (2 * STEP)
     assert_columns(probing, NO_SITES[:, 0].copy(), where, records, disturbance, [column], False)
 

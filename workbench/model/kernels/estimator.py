@@ -27,25 +27,30 @@ class Filter(NamedTuple):
     """The unknowns of one sample: the state, then the noises.
 
     They have the covariance `before` the measurement and `after` it. `shift` is the correction that
-    stands, and `aim` the next to try. `mean` is the uncorrected state, and `scales` the variance of
-    each output's first innovation.
+    stands, and `aim` the next to try. `mean` is the uncorrected state, and `spreads` scale its
+    prior. Each output has what is `measured`, its `surprises` and their variance `scales`, and the
+    largest of its `sizes` so far.
     """
 
     before: Floats
     after: Floats
+    work: Floats
     shift: Floats
     aim: Floats
     gain: Floats
     mean: Floats
+    spreads: Floats
+    measured: Floats
+    surprises: Floats
     scales: Floats
+    sizes: Floats
 
 
 @summing_routine
-def _update(
-    kalman: Filter, step: Stepper, measured: Floats, surprises: Floats, first: bool
-) -> None:
+def _update(kalman: Filter, step: Stepper, first: bool) -> None:
     """Set `aim` and `after` from the step as linearised at `shift`, one output at a time."""
     after, aim, gain, width = kalman.after, kalman.aim, kalman.gain, len(kalman.aim)
+    measured = kalman.measured
     fill(aim, 0.0)
     for i in range(width):
         copy(after[i], kalman.before[i])
@@ -62,7 +67,7 @@ def _update(
             variance += slopes[i] * gain[i]
         usable = 0.0 < variance < np.inf and abs(innovation) < np.inf
         if first:
-            kalman.scales[j], surprises[j] = variance if usable else np.inf, innovation
+            kalman.scales[j], kalman.surprises[j] = variance if usable else np.inf, innovation
         for i in range(width if usable else 0):
             aim[i] += gain[i] * (innovation / variance)
             for n in range(width if gain[i] != 0.0 else 0):
@@ -70,9 +75,10 @@ def _update(
 
 
 @routine
-def _misfit(kalman: Filter, step: Stepper, measured: Floats) -> float:
+def _misfit(kalman: Filter, step: Stepper) -> float:
     """The outputs' squared errors in units of their first variance: NaN if a signal is undefined."""
-    misfit, outputs = 0.0, step.now[len(step.noise) - len(measured) :]
+    measured, misfit = kalman.measured, 0.0
+    outputs = step.now[len(step.noise) - len(measured) :]
     for value in step.now:
         misfit += 0.0 * value
     for j in range(len(measured)):
@@ -89,7 +95,6 @@ def _try(
     signals: Floats,
     start: int,
     row: int,
-    measured: Floats,
 ) -> float:
     """Step from the unknowns at `shift`, and return the misfit."""
     places = step.wiring.places
@@ -101,7 +106,7 @@ def _try(
             step.noise[line] = shift[step.noises[line]]
     advance(step, signals, start, row, False)
     linearise(step, False, False)
-    return _misfit(kalman, step, measured)
+    return _misfit(kalman, step)
 
 
 @routine
@@ -111,29 +116,27 @@ def _correct(
     signals: Floats,
     start: int,
     row: int,
-    measured: Floats,
-    surprises: Floats,
 ) -> bool:
     """Gauss-Newton steps from the first `_update`, halved where they lead no closer.
 
     Returns whether it took more than one.
     """
-    misfit = first = _misfit(kalman, step, measured)
+    misfit = first = _misfit(kalman, step)
     closer, tries = True, 0
     while first > 0.0 and tries < ITERATIONS:
-        found, tries = _try(kalman, step, kalman.aim, signals, start, row, measured), tries + 1
+        found, tries = _try(kalman, step, kalman.aim, signals, start, row), tries + 1
         closer = found < misfit
         if closer:
             misfit = found
             copy(kalman.shift, kalman.aim)
             if misfit <= SETTLED * first + 1e-12 or tries == ITERATIONS:
                 break
-            _update(kalman, step, measured, surprises, False)
+            _update(kalman, step, False)
         else:
             for i in range(len(kalman.aim)):
                 kalman.aim[i] = 0.5 * (kalman.aim[i] + kalman.shift[i])
     if not closer:
-        _try(kalman, step, kalman.shift, signals, start, row, measured)
+        _try(kalman, step, kalman.shift, signals, start, row)
     if not misfit <= TRUSTED * (first + 1.0):
         for i in range(len(kalman.after)):
             copy(kalman.after[i], kalman.before[i])
@@ -141,17 +144,19 @@ def _correct(
 
 
 @routine
-def _doubt(kalman: Filter, prior: Floats, spreads: Floats) -> None:
+def _doubt(kalman: Filter, prior: Floats) -> None:
     """Add the prior to the state's covariance."""
+    spreads = kalman.spreads
     for i in range(len(spreads)):
         for j in range(len(spreads)):
             kalman.before[i, j] += spreads[i] * prior[i, j] * spreads[j]
 
 
 @summing_routine
-def _predict(kalman: Filter, step: Stepper, work: Floats) -> None:
+def _predict(kalman: Filter, step: Stepper) -> None:
     """Make the signals the newest past, and set `before` to F `after` Fᵀ."""
     places, states, width = step.wiring.places, len(kalman.mean), len(kalman.aim)
+    work = kalman.work
     for s in range(len(step.now)):
         past, slopes = step.past[s], step.jacobian[s]
         for lag in range(step.wiring.depths[s] - 1, 0, -1):
@@ -184,7 +189,6 @@ def _begin(
     start: int,
     starts: Floats,
     unscaled: Flags,
-    spreads: Floats,
 ) -> None:
     """Put the past at `starts` and the filters at rest, and find what scales each state's prior."""
     lines, places = len(program.lines), step.wiring.places
@@ -201,10 +205,67 @@ def _begin(
         spread = 1.0 + size + abs(step.past[s, 0]) if unscaled[s] else 1.0
         if s < lines and program.lines[s].exact:
             spread *= np.isnan(records.measured[program.lines[s].anchor, start])
-        fill(spreads[places[s] : places[s + 1]], spread)
+        fill(kalman.spreads[places[s] : places[s + 1]], spread)
         fill(kalman.mean[places[s] : places[s + 1]], step.past[s, 0])
     for i in range(len(kalman.before)):
         fill(kalman.before[i], 0.0)
+
+
+@routine
+def _follow(
+    kalman: Filter,
+    step: Stepper,
+    program: Program,
+    records: Records,
+    segment: int,
+    starts: Floats,
+    prior: Floats,
+    unscaled: Flags,
+    lines: Ints,
+    result: Floats,
+    states: Floats,
+    innovations: Floats,
+) -> None:
+    """`track` in one segment."""
+    measured, sizes, outputs = kalman.measured, kalman.sizes, len(kalman.measured)
+    start = records.segments[segment, 0]
+    _begin(kalman, step, program, records, start, starts, unscaled)
+    fill(sizes, 0.0)
+    bent, worst = False, 1.0
+    for row in range(start, records.segments[segment, 1]):
+        # While the step reads from before the start, what it seems to show is not kept as sure.
+        if row - start <= step.wiring.memory:
+            _doubt(kalman, prior)
+        for j in range(outputs):
+            measured[j] = records.measured[j, row]
+            sizes[j] = abs(measured[j]) if abs(measured[j]) > sizes[j] else sizes[j]
+        for i in range(len(program.lines)):
+            line, at = program.lines[i], step.noises[i]
+            if at >= 0:
+                size = sizes[line.relative] if line.relative >= 0 else 1.0
+                kalman.before[at, at] = (line.noise * size) ** 2
+        fill(kalman.shift, 0.0)
+        _try(kalman, step, kalman.shift, records.signals, start, row)
+        for j in range(outputs):
+            result[j, row] = step.now[len(program.lines) - outputs + j]
+        _update(kalman, step, True)
+        surprise = _misfit(kalman, step) if bent else 0.0
+        if surprise > LOST * worst:
+            _doubt(kalman, prior)
+            _update(kalman, step, True)
+        worst = surprise if surprise > worst else worst
+        bent |= _correct(kalman, step, records.signals, start, row)
+        for i in range(len(program.lines)):
+            if program.lines[i].exact and not np.isnan(measured[program.lines[i].anchor]):
+                step.now[i] = measured[program.lines[i].anchor]
+        for j in range(len(lines)):
+            result[outputs + j, row] = step.now[lines[j]]
+        _predict(kalman, step)
+        if len(states):
+            copy(states[row], kalman.mean)
+        if len(innovations):
+            copy(innovations[row, 0], kalman.surprises)
+            copy(innovations[row, 1], kalman.scales)
 
 
 @kernel
@@ -233,57 +294,26 @@ def track(
     for i in range(len(program.lines)):
         if program.lines[i].noise != 0.0:
             step.noises[i], column = column, column + 1
-    square, work, spreads = (width, width), np.zeros((count, width)), np.zeros(count)
-    kalman = Filter(
-        np.zeros(square),
-        np.zeros(square),
-        np.zeros(width),
-        np.zeros(width),
-        np.zeros(width),
-        np.zeros(count),
-        np.zeros(outputs),
-    )
-    measured, surprises, sizes = np.zeros(outputs), np.zeros(outputs), np.zeros(outputs)
+    squares = np.zeros((width, width)), np.zeros((width, width)), np.zeros((count, width))
+    unknowns = np.zeros(width), np.zeros(width), np.zeros(width)
+    seen = np.zeros(outputs), np.zeros(outputs), np.zeros(outputs), np.zeros(outputs)
+    kalman = Filter(*squares, *unknowns, np.zeros(count), np.zeros(count), *seen)
     pasts = np.zeros((len(records.segments), len(step.past), step.past.shape[1]))
     for segment in range(len(records.segments)):
-        start = records.segments[segment, 0]
-        _begin(kalman, step, program, records, start, starts[segment], unscaled, spreads)
-        fill(sizes, 0.0)
-        bent, worst = False, 1.0
-        for row in range(start, records.segments[segment, 1]):
-            # While the step reads from before the start, what it seems to show is not kept as sure.
-            if row - start <= step.wiring.memory:
-                _doubt(kalman, prior, spreads)
-            for j in range(outputs):
-                measured[j] = records.measured[j, row]
-                sizes[j] = abs(measured[j]) if abs(measured[j]) > sizes[j] else sizes[j]
-            for i in range(len(program.lines)):
-                line, at = program.lines[i], step.noises[i]
-                if at >= 0:
-                    size = sizes[line.relative] if line.relative >= 0 else 1.0
-                    kalman.before[at, at] = (line.noise * size) ** 2
-            fill(kalman.shift, 0.0)
-            _try(kalman, step, kalman.shift, records.signals, start, row, measured)
-            for j in range(outputs):
-                result[j, row] = step.now[len(program.lines) - outputs + j]
-            _update(kalman, step, measured, surprises, True)
-            surprise = _misfit(kalman, step, measured) if bent else 0.0
-            if surprise > LOST * worst:
-                _doubt(kalman, prior, spreads)
-                _update(kalman, step, measured, surprises, True)
-            worst = surprise if surprise > worst else worst
-            bent |= _correct(kalman, step, records.signals, start, row, measured, surprises)
-            for i in range(len(program.lines)):
-                if program.lines[i].exact and not np.isnan(measured[program.lines[i].anchor]):
-                    step.now[i] = measured[program.lines[i].anchor]
-            for j in range(len(lines)):
-                result[outputs + j, row] = step.now[lines[j]]
-            _predict(kalman, step, work)
-            if len(states):
-                copy(states[row], kalman.mean)
-            if len(innovations):
-                copy(innovations[row, 0], surprises)
-                copy(innovations[row, 1], kalman.scales)
+        _follow(
+            kalman,
+            step,
+            program,
+            records,
+            segment,
+            starts[segment],
+            prior,
+            unscaled,
+            lines,
+            result,
+            states,
+            innovations,
+        )
         for s in range(len(step.past)):
             copy(pasts[segment, s], step.past[s])
     return pasts

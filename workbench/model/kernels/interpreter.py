@@ -9,7 +9,7 @@ from workbench.arrays import Floats, Ints
 from workbench.compiling import inline, kernel, routine, switch, view
 from workbench.model.kernels.machine import BEFORE, BLOCK, PREDICTIONS, SLOT, Machine, build, load
 from workbench.model.kernels.program import FIRST_FILTER, INPUT, STARTED, Program, Records
-from workbench.model.kernels.wiring import VALUES, apply_to_sample, copy, fill, wire
+from workbench.model.kernels.wiring import VALUES, copy, fill, value_of, wire
 
 unsigned: Any = np.uint64  # spares an index the test for counting from the end
 
@@ -68,7 +68,7 @@ def run_steps(machine: Machine, first: int, last: int, k: int) -> None:
     steps, memory = machine.steps, machine.memory
     for i in range(unsigned(first), unsigned(last)):
         a, b = memory[unsigned(steps[i, 2] + k)], memory[unsigned(steps[i, 3] + k)]
-        memory[unsigned(steps[i, 1] + k)] = apply_to_sample(steps[i, 0], (a, b))
+        memory[unsigned(steps[i, 1] + k)] = value_of(steps[i, 0], a, b)
 
 
 @routine
@@ -144,6 +144,38 @@ def run_block(machine: Machine, records: Records, segment: int, first: int) -> i
     return count
 
 
+@routine
+def _run(
+    machine: Machine,
+    values: Floats,
+    records: Records,
+    starts: Floats,
+    pasts: Floats,
+    resumed: bool,
+    lines: Ints,
+    result: Floats,
+) -> None:
+    outputs = len(records.measured)
+    load(machine, values)
+    for segment in range(len(records.segments)):
+        span = records.segments[segment]
+        begin = span[1] if resumed else span[0]
+        restart(machine, starts[segment][: 0 if resumed else starts.shape[1]], pasts, segment)
+        if resumed and begin == span[0]:  # with no warm-up, the filters are still at rest
+            for s in range(len(machine.lines), len(machine.signals)):
+                fill(view(machine.memory, machine.signals[s, 0] - 2, 2), 0.0)
+        for first in range(begin, span[2], BLOCK):
+            count = run_block(machine, records, segment, first)
+            for j in range(len(result)):
+                at = (
+                    PREDICTIONS + SLOT * j
+                    if j < outputs
+                    else machine.signals[lines[j - outputs], 0]
+                )
+                copy(result[j][first : first + count], machine.memory[at:])
+            close_block(machine)
+
+
 @kernel
 def run(
     program: Program,
@@ -159,23 +191,5 @@ def run(
     Each segment begins from its row of `starts` with the filters at rest, plus its `pasts` if
     there are any. If `resumed`, it goes on from its `pasts` alone at the end of its warm-up.
     """
-    outputs = len(records.measured)
-    machine = build(program, wire(program), outputs)
-    load(machine, program.values)
-    for segment in range(len(records.segments)):
-        span = records.segments[segment]
-        begin = span[1] if resumed else span[0]
-        restart(machine, starts[segment][: 0 if resumed else starts.shape[1]], pasts, segment)
-        if resumed and begin == span[0]:  # with no warm-up, the filters are still at rest
-            for s in range(len(program.lines), len(machine.signals)):
-                fill(view(machine.memory, machine.signals[s, 0] - 2, 2), 0.0)
-        for first in range(begin, span[2], BLOCK):
-            count = run_block(machine, records, segment, first)
-            for j in range(len(result)):
-                at = (
-                    PREDICTIONS + SLOT * j
-                    if j < outputs
-                    else machine.signals[lines[j - outputs], 0]
-                )
-                copy(result[j][first : first + count], machine.memory[at:])
-            close_block(machine)
+    machine = build(program, wire(program), len(records.measured))
+    _run(machine, program.values, records, starts, pasts, resumed, lines, result)

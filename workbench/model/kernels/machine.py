@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import kernel, routine, view
+from workbench.compiling import part, routine, view
 from workbench.model.kernels.program import (
     FEEDBACK,
     FIRST_FILTER,
@@ -49,7 +49,7 @@ class Machine(NamedTuple):
     lines: Any
 
 
-@kernel
+@part
 def build(program: Program, wiring: Wiring, outputs: int) -> Machine:
     """The machine for `program`, with a column of PREDICTIONS for each output."""
     nodes, lines = wiring.nodes, len(program.lines)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.compiling import kernel, routine, summing_routine, view
+from workbench.compiling import part, routine, summing_routine, view
 from workbench.model.kernels.interpreter import close_block, restart, run_block, run_columns
 from workbench.model.kernels.lanes import LANES, add_scaled, flushed, read, splat, write
 from workbench.model.kernels.machine import AFTER, BLOCK, PREDICTIONS, SLOT, Machine, load
@@ -47,7 +47,7 @@ class Whitener(NamedTuple):
     rows: Floats
 
 
-@kernel
+@part
 def whitener(noise: Floats, groups: int) -> Whitener:
     """Room to whiten so many groups of lanes."""
     outputs = len(noise)
@@ -88,8 +88,8 @@ def _weigh(
             p11, p12, p22 = max(p22 - p12 * gain, 0.0), 0.0, 0.0
         p11, p12, p22 = p11 + g0 * g0, p12 + g0 * g1, p22 + g1 * g1
     known[0], known[1], known[2], known[3] = p11, p12, p22, before
-    for i, more in enumerate((count, squares, lagged, logarithms)):
-        totals[i] += more
+    totals[0], totals[1] = totals[0] + count, totals[1] + squares
+    totals[2], totals[3] = totals[2] + lagged, totals[3] + logarithms
 
 
 @routine

@@ -7,7 +7,7 @@ their arguments move together and they look equally far back.
 import numpy as np
 
 from workbench.arrays import Flags, Floats
-from workbench.compiling import kernel
+from workbench.compiling import kernel, part
 from workbench.model.kernels.least_squares import eliminate
 from workbench.model.kernels.program import FIRST_FILTER, INPUT, Program
 from workbench.model.kernels.step import advance, stepper
@@ -19,7 +19,7 @@ _SEEDED_LAGS = 3
 _BOX = (np.random.RandomState(0).rand(64, _POINTS).argsort() + 0.5) / _POINTS
 
 
-@kernel
+@part
 def _filter_samples(program: Program, wiring: Wiring) -> tuple[Floats, Floats, Flags]:
     """Each signal's deviations at rest over the ranges, its age, and whether a range is unknown."""
     step, nodes, signals = stepper(program, 0), wiring.nodes, len(wiring.depths)
@@ -109,8 +109,6 @@ def start_seeds(program: Program, dense: bool) -> Floats:
     """
     wiring = wire(program)
     places, signals, deepest = wiring.places, len(wiring.depths), 2
-    if dense and places[1] == places[-1] and len(program.lines) == 1 and program.lines[0].exact:
-        return np.zeros((0, 0, 0))
     covariance, _ = state_prior(program)
     for s in range(signals):
         deepest = max(deepest, places[s + 1] - places[s])

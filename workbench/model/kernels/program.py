@@ -56,7 +56,7 @@ class Program(NamedTuple):
 
     def with_trees(self, code: Ints, values: Floats, terms: int) -> "Program":
         """The program of other trees, for the same lines and inputs."""
-        return Program(code, values, terms, self.lines, self.prior, self.ranges)
+        return tuple.__new__(Program, (code, values, terms, *self[3:]))  # the quickest way
 
 
 class Records(NamedTuple):
@@ -140,7 +140,8 @@ def with_values(terms: Iterable[Node], values: Floats) -> tuple[Node, ...]:
 
 def extended(program: Program, others: Iterable[Program]) -> Program:
     """`program` followed by trees that are evaluated beside it but not summed."""
-    code, values, *_ = zip(program, *others, strict=True)
+    every = (program, *others)
+    code, values = [each.code for each in every], [each.values for each in every]
     return program.with_trees(np.concatenate(code), np.concatenate(values), program.terms)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import inline, kernel, routine, switch, view
+from workbench.compiling import inline, part, routine, switch, view
 from workbench.model.kernels.interpreter import unsigned
 from workbench.model.kernels.lanes import LANES, add_scaled, flushed, read, splat, write
 from workbench.model.kernels.machine import ADD, BLOCK, ONES, SLOT, Machine
@@ -57,7 +57,7 @@ class Tape(NamedTuple):
     carried: Floats
 
 
-@kernel
+@part
 def prepare(machine: Machine, wiring: Wiring, free: Ints, sites: Ints, groups: int) -> Tape:
     """A tape for the numbers at nodes `free`, and for probes at `sites`: rows (node, scales)."""
     nodes, used, lines = machine.nodes, wiring.used, len(machine.lines)
@@ -86,7 +86,9 @@ def prepare(machine: Machine, wiring: Wiring, free: Ints, sites: Ints, groups: i
             links[child, 0] = links[i, 0] if node.op == ADD else end
             end += SLOT * (node.op != ADD)
 
-    signals = lines + np.count_nonzero(wiring.depths[lines:])  # a probe's filters need none
+    signals = lines
+    for depth in wiring.depths[lines:]:
+        signals += depth > 0  # a probe's filters need no tangents
     places, room, kept = np.empty((signals, 3), np.int64), 0, 0
     for s in range(signals):
         depth = wiring.depths[s] if s < lines else 2

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import kernel, routine, switch
+from workbench.compiling import part, routine
 from workbench.model.kernels.program import (
     ARITY,
     FEEDBACK,
@@ -18,16 +18,13 @@ from workbench.model.kernels.program import (
     Program,
 )
 from workbench.model.kernels.wiring import (
-    FIRST_SLOPE,
-    SLOPES,
     Wiring,
-    apply_to_sample,
     fill,
     set_poles,
+    slope_of,
+    value_of,
     wire,
 )
-
-_slope = switch(SLOPES)
 
 
 class Stepper(NamedTuple):
@@ -49,7 +46,7 @@ class Stepper(NamedTuple):
     jacobian: Floats
 
 
-@kernel
+@part
 def stepper(program: Program, width: int) -> Stepper:
     """A stepper whose Jacobian has `width` columns, which are still to be given out."""
     wiring, lines, deepest = wire(program), len(program.lines), 2
@@ -90,7 +87,7 @@ def advance(step: Stepper, signals: Floats, start: int, row: int, held: bool) ->
                 moved = a1 * past[0] + ((1.0 - a1 - a2) * values[node.left] + a2 * past[1])
                 values[i] = now[node.signal] = values[node.left] if held else moved
             elif node.op >= 0:
-                values[i] = apply_to_sample(node.op, (values[node.left], values[node.right]))
+                values[i] = value_of(node.op, values[node.left], values[node.right])
             elif node.op == INPUT:
                 values[i] = signals[node.column, max(row - node.lag, start)]
             elif node.op == FEEDBACK and node.lag:
@@ -119,10 +116,10 @@ def linearise(step: Stepper, held: bool, limited: bool) -> None:
             if node.op >= FIRST_FILTER:
                 adjoints[node.left] = 1.0 if held else 1.0 - node.poles[0] - node.poles[1]
             elif node.op >= 0:
-                at = values[node.left], values[node.right], values[i]
+                a, b = values[node.left], values[node.right]
                 for side in range(ARITY[node.op]):
                     passed = node.lag and not limited
-                    slope = 1.0 - side if passed else _slope(FIRST_SLOPE[node.op] + side, at)
+                    slope = 1.0 - side if passed else slope_of(node.op, side, a, b, values[i])
                     adjoints[node.right if side else node.left] = adjoints[i] * slope
         for i in range(nodes[root].first, root + 1):
             node, filtering = nodes[i], nodes[i].op >= FIRST_FILTER

@@ -22,7 +22,7 @@ FIRST_SLOPE = np.cumsum([0] + [each.arity for each in PRIMITIVES.values()])
 VALUES = [inline(each.value) for each in PRIMITIVES.values()]
 SLOPES = [inline(slope) for each in PRIMITIVES.values() for slope in each.slopes]
 
-apply_to_sample = switch(VALUES)
+_value, _slope = switch(VALUES), switch(SLOPES)
 _poles = switch([inline(each.poles) for each in FILTERS.values()])
 _ORDERS = np.array([len(each.constants) for each in FILTERS.values()])
 _FIELDS = ("op", "column", "lag", "left", "right", "last", "first", "signal", "owner")
@@ -92,7 +92,21 @@ def wire(program: Program) -> Wiring:
     places = np.zeros(signals + 1, np.int64)
     for s in range(signals):
         places[s + 1] = places[s] + min(depths[s], CORRECTED_LAGS)
-    return Wiring(nodes, stack[:depth], stack[: lines + program.terms - 1], used, depths, places, memory)
+    return Wiring(
+        nodes, stack[:depth], stack[: lines + program.terms - 1], used, depths, places, memory
+    )
+
+
+@inline
+def value_of(op: int, a: float, b: float) -> float:
+    """The value of a primitive."""
+    return float(_value(op, (a, b)))
+
+
+@inline
+def slope_of(op: int, side: int, a: float, b: float, value: float) -> float:
+    """The derivative of a primitive by one of its arguments."""
+    return float(_slope(FIRST_SLOPE[op] + side, (a, b, value)))
 
 
 @routine
