@@ -69,7 +69,7 @@ def _rest(
         slowness = 0.0 if balanced or slowness < NEUTRAL else slowness
         for i in range(count):
             matrix[i, i] += slowness
-        stays, close = _solve(matrix) > NEUTRAL**count, slowness == 0.0
+        stays, close = _solve(matrix) >= NEUTRAL**count, slowness == 0.0
         if balanced:
             return stays
         for i in range(count):
