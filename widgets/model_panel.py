@@ -257,7 +257,9 @@ class ModelPanel(Panel):
 def _typeset(model: wb.Model) -> Markup:
     """The equation for MathJax, with a rough width by which the style sheet makes it fit."""
     latex = model.latex()
-    lines = re.sub(r"\\(left|right|text|operatorname|mathrm|begin|end)|aligned|[{}]|\\,| ", "", latex)
+    lines = re.sub(
+        r"\\(left|right|text|operatorname|mathrm|begin|end)|aligned|[{}]|\\,| ", "", latex
+    )
     width = len(model.output) + max(map(len, lines.split("&")))
     typeset = tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
     if width <= _WIDEST_LINE:

@@ -112,7 +112,10 @@ def final_test(desk: Desk, pick: Pick) -> Markup:
     unit = f" ({test.units[test.output]})" if test.output in test.units else ""
     kind = "Free-run RMSE" if test.dynamic else "RMSE"
     models = {"This model": pick.model, "Linear baseline": search.linear}
-    rows = [[name, free_run_error(m, search.data), free_run_error(m, test)] for name, m in models.items()]
+    rows = [
+        [name, free_run_error(m, search.data), free_run_error(m, test)]
+        for name, m in models.items()
+    ]
     table = _table([kind + unit, "On the search's data", "On the locked data"], rows)
     try:
         plot = _image(

@@ -193,7 +193,9 @@ def test_simulate_runs_a_text_of_equations_and_scores_each_output(command):
     for name in NOISE:
         np.testing.assert_allclose(result[f"{name} simulated"], exact(table)[name], atol=0.3)
         rmse = np.sqrt(np.mean((result[name] - result[f"{name} simulated"])[rows:] ** 2))
-        assert f"of '{name}': {rmse:.4g} on {100 - rows} rows, after a warm-up of {rows}." in done.err
+        assert (
+            f"of '{name}': {rmse:.4g} on {100 - rows} rows, after a warm-up of {rows}." in done.err
+        )
 
 
 def test_simulate_takes_the_warm_up_that_the_model_was_fitted_with(command):
@@ -205,7 +207,9 @@ def test_refit_prints_the_system_its_numbers_and_its_errors_and_saves_it(command
     logged().to_csv("log.csv")
     logged(100, 1).drop(columns="T2").to_csv("test.csv")
     Path("m.txt").write_text(TEXT.replace("tau = 8, loss = 0.05", "tau = 15, loss = 0.03"))
-    done = command("refit m.txt log.csv --test test.csv --disturbance none --warmup 20 --save m.json")
+    done = command(
+        "refit m.txt log.csv --test test.csv --disturbance none --warmup 20 --save m.json"
+    )
     model = wb.load("m.json")
     assert (done.code, model.warmup) == (0, 20)
     assert model.values == pytest.approx(HEATERS.values, rel=0.03)
@@ -217,7 +221,10 @@ def test_refit_prints_the_system_its_numbers_and_its_errors_and_saves_it(command
 
 def test_refit_takes_a_saved_model_of_steady_states_and_a_holdout(command):
     wb.Model.parse("y = 1*u").save("m.json")
-    done, (seen, _) = command("refit m.json a.csv --holdout .25"), np.split(plant_table()[["u", "y"]].to_numpy(), [90])
+    done, (seen, _) = (
+        command("refit m.json a.csv --holdout .25"),
+        np.split(plant_table()[["u", "y"]].to_numpy(), [90]),
+    )
     assert f"y = {seen[:, 0] @ seen[:, 1] / (seen[:, 0] @ seen[:, 0]):.6g}*u" in done.out
     assert ("30 rows at steady state" in done.out, "Free-run" in done.out) == (True, False)
 

@@ -61,7 +61,9 @@ def _fit(command: ArgumentParser) -> None:
     )
 
     results = _fitting(command, "the recommended model")
-    results.add_argument("--save-search", metavar="SEARCH.json", help="save the search, also each minute")
+    results.add_argument(
+        "--save-search", metavar="SEARCH.json", help="save the search, also each minute"
+    )
     _reading(command)
 
 
@@ -151,7 +153,14 @@ def _reading(command: ArgumentParser) -> None:
     add("--trust-all", dest="trust", action="store_true", help="take no value at all for bad")
 
 
-_COMMANDS = {"lab": _lab, "fit": _fit, "refit": _refit, "simulate": _simulate, "export": _export, "report": _report}
+_COMMANDS = {
+    "lab": _lab,
+    "fit": _fit,
+    "refit": _refit,
+    "simulate": _simulate,
+    "export": _export,
+    "report": _report,
+}
 
 
 def _names(text: str) -> list[str]:

@@ -39,9 +39,7 @@ def run(options: Namespace) -> None:
         raise KeyboardInterrupt
 
 
-def _conclude(
-    search: Search, parts: Parts, linear: pd.DataFrame, options: Namespace
-) -> None:
+def _conclude(search: Search, parts: Parts, linear: pd.DataFrame, options: Namespace) -> None:
     recommendation, data, state = search.recommend(), search.data, search.state
     model = recommendation.model
     print(

@@ -29,7 +29,12 @@ def _conclude(model: Model, parts: Parts) -> None:
         formats = {"value": "{:.6g}".format, "relative error": "{:.1%}".format}
         show("Numbers", numbers.to_string(formatters=formats, float_format="{:.2g}".format))
     units, after = parts["training"].units, f", after a warm-up of {model.warmup}"
-    names = [name + f" ({units.get(name)})" * (name in units and name[-1] not in ")]") for name in model.outputs]
-    kinds = {f"Free-run RMSE{after}": None, "1-step-ahead RMSE": 1} if model.dynamic else {"RMSE": None}
+    names = [
+        name + f" ({units.get(name)})" * (name in units and name[-1] not in ")]")
+        for name in model.outputs
+    ]
+    kinds = (
+        {f"Free-run RMSE{after}": None, "1-step-ahead RMSE": 1} if model.dynamic else {"RMSE": None}
+    )
     for heading, horizon in kinds.items():
         show(heading, errors(model, parts, None, horizon).set_axis(names).to_string())

@@ -59,7 +59,10 @@ def _scores(model: Model, result: Run, warmup: int, horizon: int | None) -> Iter
     kind, after = (kind, f", after a warm-up of {warmup}") if model.dynamic else ("RMSE", "")
     for name, errors in zip(model.outputs, result.errors, strict=True):
         if count := np.count_nonzero(~np.isnan(errors)):
-            whose, score = f" of {name!r}" * (len(model.outputs) > 1), simulation.root_mean_square(errors)
+            whose, score = (
+                f" of {name!r}" * (len(model.outputs) > 1),
+                simulation.root_mean_square(errors),
+            )
             yield f"{kind}{whose}: {score:.4g} on {count:,} rows{after}."
 
 

@@ -74,8 +74,8 @@ class Estimation:
         seeds = start_seeds(
             program._replace(prior=program.prior * np.outer(spreads, spreads)), False
         )
-        count = 0 if only_start else len(lowered.names)
-        free, bounds = parameters(program)[:count], lowered.bounds[:count]
+        free, count = parameters(program), len(lowered.names)
+        bounds = np.repeat(program.values[free, None], 2, axis=1) if only_start else lowered.bounds
         if columns is not NOTHING:
             columns.resize((*records.measured.shape, count + 1 + len(seeds)), refcheck=False)
         values, loss, _, pasts, _ = least_squares.fit(
@@ -118,7 +118,7 @@ class Estimation:
         """The numbers' names, the outputs' derivatives by them, and the residuals, all whitened.
 
         The last two are indexed [output, row, number] and [output, row], and are NaN where nothing
-        is scored. What each segment's initial state can make up for is taken out of both.
+        is scored. Each segment's initial state is fitted, and what it can make up for is taken out.
         """
         lowered, records = self.lowered(system), self.records
         noise, columns, count = (
@@ -127,7 +127,7 @@ class Estimation:
             len(lowered.names),
         )
         loss = self._solved(
-            lowered, noise, Effort(0, 0.0, math.inf, math.inf, True), False, columns
+            lowered, noise, Effort(30, 1e-6, math.inf, math.inf, True), True, columns
         )[1]
         scored = ~np.isnan(records.measured) & (loss < math.inf)
         scored[:, simulation.warm_rows(records)] = False

@@ -44,8 +44,8 @@ def test_a_differential_system_has_the_poles_of_its_matrix_exponential():
 
 
 def test_a_plant_that_is_stiff_only_at_the_operating_point_is_linearised_there():
-    linear = analysis.linearise(wb.Model.parse("d(y)/dt = u*(1 - y)/100", period=1), {"u": 2000})
-    assert (linear.point["y"], *linear.poles) == pytest.approx((1, 0), abs=1e-3)
+    linear = analysis.linearise(wb.Model.parse("d(y)/dt = u - y**2", period=1), {"u": 400})
+    assert (linear.point["y"], *linear.poles) == pytest.approx((20, 0), abs=1e-3)
 
 
 def test_a_disturbance_is_no_part_of_the_linear_plant():
@@ -57,7 +57,9 @@ def test_a_disturbance_is_no_part_of_the_linear_plant():
 def test_gains_are_by_output_and_input_with_dead_times_in_the_samples_of_the_data():
     found = analysis.gains(HEATERS, TABLE)
     assert list(found.index) == [("T1", "Q1"), ("T1", "Q2"), ("T2", "Q1"), ("T2", "Q2")]
-    assert found[["gain", "lowest", "highest"]].T.to_numpy() == pytest.approx(np.tile(GAINS.ravel(), (3, 1)))
+    assert found[["gain", "lowest", "highest"]].T.to_numpy() == pytest.approx(
+        np.tile(GAINS.ravel(), (3, 1))
+    )
     assert list(found["dead time"]) == [2, 0, 2, 0]
     assert analysis.gains(HEATERS, TABLE, output="T2").equals(found.loc["T2"])
 
@@ -74,7 +76,9 @@ def test_the_gain_curve_flattens_where_a_hidden_state_reaches_its_limit():
     curve = analysis.gain_curve(model, TABLE, "Q1", {"Q2": 10})
     heat = curve.index.to_numpy()
     for name, (own, other) in zip(model.outputs, GAINS, strict=True):
-        assert curve[name, "output"].to_numpy() == pytest.approx(own * np.minimum(heat, 50) + 10 * other)
+        assert curve[name, "output"].to_numpy() == pytest.approx(
+            own * np.minimum(heat, 50) + 10 * other
+        )
         assert curve[name, "gain"].to_numpy() == pytest.approx(own * (heat < 50))
 
 
@@ -91,7 +95,9 @@ def test_a_step_response_is_that_of_the_continuous_plant_after_its_dead_time():
 def test_a_step_starts_from_rest_though_the_model_states_another_start():
     model = wb.Model.parse("hidden x = 3\nd(x)/dt = u - x**2\ny = 2*x", period=0.1)
     found = analysis.step_response(model, "u", 3, {"u": 1}, 20)
-    assert list(found) == pytest.approx(4 * np.tanh(0.2 * found.index + np.arctanh(0.5)) - 2, abs=1e-4)
+    assert list(found) == pytest.approx(
+        4 * np.tanh(0.2 * found.index + np.arctanh(0.5)) - 2, abs=1e-4
+    )
 
 
 @settings(max_examples=5)
@@ -100,11 +106,32 @@ def test_named_numbers_have_the_errors_of_the_information_in_both_outputs(seed):
     table, columns = logged(800, seed), []
     for name, value in HEATERS.values.items():
         change = exact(table, **{name: value * 1.0001}) - exact(table, **{name: value * 0.9999})
-        columns.append((change[[*NOISE]] / pd.Series(NOISE))[100:].to_numpy().ravel() / (2e-4 * value))
+        columns.append(
+            (change[[*NOISE]] / pd.Series(NOISE))[100:].to_numpy().ravel() / (2e-4 * value)
+        )
     found = analysis.parameters(HEATERS, table, 100)
     expected = np.sqrt(np.linalg.inv(np.inner(columns, columns)).diagonal())
     assert found["value"].to_dict() == HEATERS.values
     assert list(found["standard error"]) == pytest.approx(expected, rel=0.3)
+
+
+def test_standard_errors_allow_for_a_start_far_from_rest():
+    model = wb.Model.parse(
+        "hidden upper; param a = 0.04, b = 0.05; period 4\n"
+        "d(upper)/dt = 0.1*pump - a*sqrt(upper); d(level)/dt = a*sqrt(upper) - b*sqrt(level)"
+    )
+    rng, truth = np.random.default_rng(0), {"a": 0.04, "b": 0.05, "upper": 20.0, "level": 1.0}
+    table = pd.DataFrame({"pump": oracle.steps(rng, 150, 0.4, 1.4)})
+
+    def level(**changed):
+        values = truth | changed
+        return oracle.run_system(model.with_values(values), table, values).level.to_numpy()
+
+    clean = level()
+    columns = [(level(**{n: v * 1.0001}) - clean)[1:] / (1e-4 * v) for n, v in truth.items()]
+    expected = 0.01 * np.sqrt(np.linalg.inv(np.inner(columns, columns)).diagonal()[:2])
+    found = analysis.parameters(model, table.assign(level=clean + 0.01 * rng.normal(size=150)), 1)
+    assert list(found["standard error"]) == pytest.approx(expected, rel=0.4)
 
 
 def test_numbers_are_listed_once_wherever_they_stand_and_constants_not_at_all():
@@ -127,8 +154,12 @@ def test_contributions_are_by_equation_and_leave_out_the_disturbance():
     truth, inputs = exact(TABLE), TABLE[["Q1", "Q2"]]
     found = analysis.contributions(HEATERS, inputs, 0)
     assert list(found) == ["mean", "std", "rmse of T1 if held", "rmse of T2 if held"]
-    assert list(found.loc["T1", "0.2*H"][:2]) == pytest.approx([0.2 * truth.H.mean(), 0.2 * truth.H.std(ddof=0)], 1e-4)
-    assert found["mean"]["T2", "share*(T1 - T2)"] == pytest.approx(0.02 * (truth.T1 - truth.T2).mean(), 1e-4)
+    assert list(found.loc["T1", "0.2*H"][:2]) == pytest.approx(
+        [0.2 * truth.H.mean(), 0.2 * truth.H.std(ddof=0)], 1e-4
+    )
+    assert found["mean"]["T2", "share*(T1 - T2)"] == pytest.approx(
+        0.02 * (truth.T1 - truth.T2).mean(), 1e-4
+    )
     drifting = wb.Model.parse("y[k] = 0.5*y[k-1] + u[k]\ndisturbance y = 0.1 ar (1)")
     offset = pd.DataFrame({"u": np.ones(60), "y": 7.0})
     assert list(analysis.contributions(drifting, offset)["mean"]) == pytest.approx([1, 1], 0.01)
@@ -138,8 +169,12 @@ def test_horizon_errors_have_two_columns_for_each_output_with_its_own_gaps():
     table = TABLE.assign(T2=TABLE.T2.where(np.arange(300) % 4 == 0))
     found = analysis.horizon_errors(HEATERS, table, [4], 40)
     assert list(found) == [(n, kind) for n in NOISE for kind in ("model", "no change")]
-    assert found["T2", "no change"][4] == pytest.approx(np.sqrt((table.T2.diff(4)[40:] ** 2).mean()))
-    assert list(found.xs("model", axis=1, level=1).loc[np.inf]) == pytest.approx([*NOISE.values()], 0.3)
+    assert found["T2", "no change"][4] == pytest.approx(
+        np.sqrt((table.T2.diff(4)[40:] ** 2).mean())
+    )
+    assert list(found.xs("model", axis=1, level=1).loc[np.inf]) == pytest.approx(
+        [*NOISE.values()], 0.3
+    )
 
 
 def test_stated_ranges_serve_as_the_training_range():
@@ -150,7 +185,7 @@ def test_stated_ranges_serve_as_the_training_range():
 
 
 def test_what_is_no_output_is_named():
-    with pytest.raises(ValueError, match="'T1', 'T2'|'T1' and 'T2'"):
+    with pytest.raises(ValueError, match="one of the outputs: 'T1'"):
         analysis.gains(HEATERS, TABLE, output="H")
     with pytest.raises(ValueError, match="'H'"):
         analysis.linearise(HEATERS, {"Q1": 1, "Q2": 1, "H": 1})

@@ -31,7 +31,10 @@ def test_with_white_noise_standard_errors_are_those_of_regression():
 def test_with_coloured_noise_standard_errors_are_those_of_its_true_covariance(stated):
     rng, rows = np.random.default_rng(0), 1500
     u, v = oracle.steps(rng, rows), rng.normal(size=rows)
-    design, colour = np.column_stack([u, v])[1:], toeplitz(0.05**2 / 0.19 * 0.9 ** np.arange(rows - 1))
+    design, colour = (
+        np.column_stack([u, v])[1:],
+        toeplitz(0.05**2 / 0.19 * 0.9 ** np.arange(rows - 1)),
+    )
     weighted = np.linalg.solve(colour, design) if stated else design
     fit = np.linalg.solve(weighted.T @ design, weighted.T)
     model, found = wb.Model.parse(f"y[k] = 2*u[k] + 0.5*v[k]\n{stated}"), []
@@ -52,7 +55,9 @@ def test_an_unstable_plant_under_feedback_has_the_errors_of_one_step_regression(
     model = wb.Model.parse("y[k] = 1.2*y[k-1] + 0.5*u[k-1]\nnoise y = 0.1")
     design = np.column_stack([y, u])[:-1]
     found = analysis.parameters(model, pd.DataFrame({"u": u, "y": y}))["standard error"]
-    assert list(found) == pytest.approx(0.1 * np.linalg.inv(design.T @ design).diagonal() ** 0.5, 0.2)
+    assert list(found) == pytest.approx(
+        0.1 * np.linalg.inv(design.T @ design).diagonal() ** 0.5, 0.2
+    )
 
 
 def test_numbers_that_stand_in_for_each_other_have_infinite_errors(table):
@@ -90,6 +95,12 @@ def test_gains_have_their_closed_form(table):
     expected = -1.2 * table.v.agg(["mean", "max", "min"])
     assert list(found.loc["v"]) == pytest.approx([*expected, 0])
     assert analysis.gains(MODEL, table[["u", "v"]], {"v": 2})["gain"]["v"] == pytest.approx(-2.4)
+
+
+def test_a_model_without_feedback_rests_and_has_finite_gains(table):
+    model = wb.Model.parse("y = u*v**2")
+    assert analysis.gains(model, table, {"u": 2, "v": 3})["gain"].to_dict() == {"u": 9, "v": 12}
+    assert analysis.gain_curve(model, table, "u", {"v": 3})["output"].notna().all()
 
 
 def test_the_gain_curve_holds_the_other_inputs(table):

@@ -35,7 +35,12 @@ def search(data):
 
 @pytest.fixture(scope="module")
 def model(data):
-    return wb.refit(f"`{LEVEL}`[k] = 9 + 0.7*`{LEVEL}`[k-1] + 9*`{FEED}`[k-1]**2 - 9*v[k]", data, 5, disturbance="none")
+    return wb.refit(
+        f"`{LEVEL}`[k] = 9 + 0.7*`{LEVEL}`[k-1] + 9*`{FEED}`[k-1]**2 - 9*v[k]",
+        data,
+        5,
+        disturbance="none",
+    )
 
 
 def lines(ax):

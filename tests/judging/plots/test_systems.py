@@ -34,7 +34,11 @@ def test_each_output_has_its_panels_unless_one_is_chosen(plot, heads):
 
 
 def test_data_shows_all_outputs_and_contributions_all_equations():
-    assert [ax.get_ylabel() for ax in plots.data(DATA, "Q2", Figure())] == ["T1 (K)", "T2 (K)", "Q2"]
+    assert [ax.get_ylabel() for ax in plots.data(DATA, "Q2", Figure())] == [
+        "T1 (K)",
+        "T2 (K)",
+        "Q2",
+    ]
     found = plots.contributions(HEATERS, DATA, ax=Figure())
     assert [ax.get_ylabel() for ax in found] == ["d(H)/dt", "d(T1)/dt", "d(T2)/dt"]
     assert found[1].get_xlabel().endswith("(K per s)")

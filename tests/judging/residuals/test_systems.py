@@ -11,7 +11,9 @@ PAIR = Model.parse("y[k] = 2*u[k-1]\nz[k] = -u[k-2]")
 
 
 def pair(rows, seed=0):
-    table = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 3)), columns=["u", "y", "z"])
+    table = pd.DataFrame(
+        np.random.default_rng(seed).normal(size=(rows, 3)), columns=["u", "y", "z"]
+    )
     return table.assign(y=table.y + 2 * table.u.shift(1), z=table.z - table.u.shift(2))
 
 

@@ -25,7 +25,9 @@ def plant_near(model: Model, points: Mapping[str, Any]) -> Lowered:
     """The plant's step, integrated finely enough for the inputs' ranges and for these values."""
     if model.integrates:
         seen = {n: np.append(points[n], model.ranges.get(n, ())) for n in model.inputs}
-        ranges = {n: (v.min(), v.max() + 0.1 * abs(v[0]) * (not np.ptp(v))) for n, v in seen.items()}
+        ranges = {
+            n: (v.min(), v.max() + 0.1 * abs(v[0]) * (not np.ptp(v))) for n, v in seen.items()
+        }
         if ranges.items() - model.ranges.items():
             model = replace(model, ranges={**model.ranges, **ranges})
     return model.lowerings.plant.usual()

@@ -80,7 +80,7 @@ def time_axis(ax: Axes, aligned: Aligned, data: object) -> Floats:
         scale, unit = time_unit(1.0, steps.sum())
         clock, name = pd.Index((steps.cumsum() - steps[0]) * scale), f"time from the start ({unit})"
     if isinstance(clock, pd.DatetimeIndex) and clock.is_monotonic_increasing:
-        locator = dates.AutoDateLocator(clock.tz, maxticks=8)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(clock.tz, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, clock.tz))  # type: ignore[no-untyped-call]
         stamps = clock.tz_convert(None) if clock.tz else clock

@@ -33,7 +33,7 @@ def horizon(
     ax: Panels = None,
     output: str | None = None,
 ) -> Any:
-    """Each output's RMSE against how far ahead is predicted, beside that of predicting no change."""
+    """Each output's RMSE against how far ahead is predicted, beside that of no change."""
     warmup, units = model.warmup if warmup is None else warmup, drawing.units_of(model, data)
     tables = {
         name: analysis.horizon_errors(model, data, horizons, warmup, name)
@@ -44,7 +44,9 @@ def horizon(
     period, about = timed(model, aligned).period, "about " * (aligned.steps is not None)
     for ax, (name, errors) in zip(found, tables.items(), strict=True):
         curves = {"model": (errors["model"], BLUE), "no change": (errors["no change"], GREY)}
-        if baseline is not None and (name in baseline.outputs or tables.keys().isdisjoint(baseline.outputs)):
+        if baseline is not None and (
+            name in baseline.outputs or tables.keys().isdisjoint(baseline.outputs)
+        ):
             other = analysis.horizon_errors(baseline, data, horizons, warmup, name)
             curves["baseline"] = other["model"], ORANGE
         steps = errors.index[:-1].to_numpy()

@@ -93,7 +93,11 @@ def simulation(
         for (kind, each), colour, z in zip(curves.items(), (BLUE, ORANGE), (3, 2), strict=False):
             if name in each:
                 values = np.where(warm, np.nan, each[name])
-                style = {"label": kind + _error(measured - values, unit), "color": colour, "zorder": z}
+                style = {
+                    "label": kind + _error(measured - values, unit),
+                    "color": colour,
+                    "zorder": z,
+                }
                 if model.dynamic:
                     trace(ax, x, values, aligned.bounds, linewidth=1.2, **style)
                 else:

@@ -83,9 +83,8 @@ def _test_model(
         aligned, inputs, outputs, dynamic = model.align(data), model.inputs, model.outputs, True
     known = [n for n, row in zip(outputs, aligned.measured, strict=True) if not np.isnan(row).all()]
     if not (names := [name for name in chosen if name in known]):
-        raise ValueError(
-            f"The model gives {listed(chosen)}, but the data's output is {listed(known) or 'missing'}."
-        )
+        found = listed(known) or "missing"
+        raise ValueError(f"The model gives {listed(chosen)}, but the data's output is {found}.")
     if lags is None:
         lags = max(_DEFAULT_LAGS, model.max_lag, origin.max_lag if origin else 0)
     errors = np.atleast_2d(model.residuals(data, warmup, _HORIZONS[kind]).T)
@@ -98,7 +97,9 @@ def _dataset(model: Model, tables: Tables) -> Dataset:
     """The model's inputs, and those that its search left out: they may be what is missing."""
     origin, present = model.origin, names_of(experiments(tables)[0])
     offered = [name for name in (origin.ranges if origin else ()) if name in present]
-    inputs = [name for name in dict.fromkeys([*offered, *model.inputs]) if name not in model.defined]
+    inputs = [
+        name for name in dict.fromkeys([*offered, *model.inputs]) if name not in model.defined
+    ]
     outputs = [name for name in model.outputs if name in present] or model.outputs
     time = origin.time if origin and origin.time in present else None
     return Dataset(tables, inputs, outputs, dynamic=model.dynamic, time=time)

@@ -70,7 +70,9 @@ class CorrelationTests:
         for curve in self.curves:
             if curve.untestable:
                 groups[curve.output, curve.untestable].append(curve)
-        reasons = [_about(same[0], f"{self._name(same)}: {why}") for (_, why), same in groups.items()]
+        reasons = [
+            _about(same[0], f"{self._name(same)}: {why}") for (_, why), same in groups.items()
+        ]
         if [len(curves) for curves in groups.values()] == [len(self.curves)]:
             return reasons
         if all(curve.input is None for curve in self.curves):
