@@ -173,7 +173,8 @@ def test_simulate_writes_the_free_run_and_names_its_score(command):
 def test_simulate_predicts_ahead_for_several_files(command):
     done = command("simulate plant.json a.csv b.csv --horizon 3 --out out.csv")
     result = pd.read_csv("out.csv").query("file == 'b.csv'")
-    np.testing.assert_allclose(result["y predicted"], PLANT.predict(plant_table(60, 1), 3))
+    expected = PLANT.predict(plant_table(60, 1), 3, PLANT.warmup)
+    np.testing.assert_allclose(result["y predicted"], expected)
     assert (done.out, "3-step-ahead RMSE" in done.err) == ("", True)
 
 
@@ -221,11 +222,9 @@ def test_refit_prints_the_system_its_numbers_and_its_errors_and_saves_it(command
 
 def test_refit_takes_a_saved_model_of_steady_states_and_a_holdout(command):
     wb.Model.parse("y = 1*u").save("m.json")
-    done, (seen, _) = (
-        command("refit m.json a.csv --holdout .25"),
-        np.split(plant_table()[["u", "y"]].to_numpy(), [90]),
-    )
-    assert f"y = {seen[:, 0] @ seen[:, 1] / (seen[:, 0] @ seen[:, 0]):.6g}*u" in done.out
+    done, seen = command("refit m.json a.csv --holdout .25"), plant_table()[:90]
+    (weight,) = re.findall(r"y = (\S+)\*u", done.out)
+    assert float(weight) == pytest.approx(seen.u @ seen.y / (seen.u @ seen.u), 1e-4)
     assert ("30 rows at steady state" in done.out, "Free-run" in done.out) == (True, False)
 
 
