@@ -25,12 +25,17 @@ _LEAST_ERROR, _UNKNOWN_ERROR = 1e-6, 1e-3  # of the output's range
 _TYPED_DIGITS, _MOST_DIGITS = 7, 12
 
 
-def exercise(system: System, rows: int) -> Records:
-    """A free run on random steps of every length, over the inputs' ranges or else about 1."""
+def exercise(system: System, rows: int, reach: float = 1.0) -> Records:
+    """A free run on random steps of every length, over the inputs' ranges or else about 1.
+
+    The steps keep to the share `reach` of each range, about its middle.
+    """
     rng, signals = np.random.RandomState(0), []  # unlike a Generator, the same in every NumPy
     for name in system.inputs:
         holds = np.cumsum(min(_LONGEST_HOLD, rows // 5) ** rng.rand(rows // 8))
-        levels = rng.uniform(*system.ranges.get(name, (0.5, 1.5)), rows)
+        low, high = system.ranges.get(name, (0.5, 1.5))
+        margin = (1 - reach) * (high - low) / 2
+        levels = rng.uniform(low + margin, high - margin, rows)
         signals.append(levels[np.searchsorted(holds, np.arange(rows))])
     outputs = np.full((len(system.outputs), rows), np.nan)
     records = simulation.warmed(
@@ -99,11 +104,14 @@ def rounded(system: System, digits: int, error: float | None, scheme: Scheme) ->
         return number._replace(fixed=kept or not math.isfinite(number.value))
 
     loose = system.without_disturbances().with_numbers(loosened).numbered()
-    step, records = lower(loose, scheme=scheme), exercise(system, 2_000)
-    program, names = step.program(), step.numbers
-    starts, count = steady.starts(program, records)[0], len(system.outputs)
+    step = lower(loose, scheme=scheme)
+    program, names, count = step.program(), step.numbers, len(system.outputs)
     with np.errstate(all="ignore"):
-        values = simulation.run(program, records, starts)
+        for reach in (1.0, 0.5, 0.25, 0.1):  # a plant may never have been held at its extremes
+            records = exercise(system, 2_000, reach)
+            starts = steady.starts(program, records)[0]
+            if np.isfinite(values := simulation.run(program, records, starts)).all():
+                break
         stated = [np.ptp(system.ranges.get(name, 0.0)) for name in system.outputs]
         allowed = _ROUNDING * max(error or _UNKNOWN_ERROR, _LEAST_ERROR)
         noise = np.zeros((count, 7))

@@ -37,7 +37,7 @@ def parameters(model: Model, data: Tables | Dataset, warmup: int | None = None) 
     )
     if (count := np.count_nonzero(~np.isnan(residuals))) <= len(names):
         raise ValueError(f"{count} scored rows cannot fix {len(names)} numbers.")
-    errors = _standard_errors(jacobian, residuals, aligned.bounds) if names else []
+    errors = _standard_errors(jacobian, residuals, aligned.bounds) if names else np.empty(0)
     table["standard error"] = pd.Series(errors, names, float)
     table["relative error"] = table["standard error"] / table["value"].abs()
     return table.set_index("parameter")
