@@ -227,8 +227,14 @@ def random_model(seed, inputs=("u", "v"), output="y", dynamic=True, root=None, f
 
 
 def models(**options):
-    """The strategy of `random_model`."""
-    return st.integers(0, 2**32).map(lambda seed: random_model(seed, **options))
+    """The strategy of `random_model`, for those that are not chaotic."""
+    return st.integers(0, 2**32).map(lambda seed: random_model(seed, **options)).filter(_forgets)
+
+
+def _forgets(model):
+    """Whether a nudge dies away. In a chaotic model, rounding would decide every comparison."""
+    table = random_table(60, names=(*model.inputs, model.output))
+    return np.abs(run(model, table, 0, 0.7) - run(model, table, 0, 0.7 + 1e-9)).max() < 3e-9
 
 
 def trees(names=("u", "v")):

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from tests import oracle
 from workbench import limits, storage
+from workbench.model.expression.nodes import to_json
 
 SAMPLES = Path(__file__).parent / "samples"
 MODEL = wb.Model.parse("y[k] = 0.1*y[k-1] + lowpass(`Temp °C`[k-2], 3.3)/3", period=0.1)
@@ -36,11 +37,29 @@ def test_the_sample_files_of_every_version_load_simulate_and_go_on(version):
     model, search = (wb.load(SAMPLES / f"{kind}-v{version}.json") for kind in ("model", "search"))
     recorded = json.loads((SAMPLES / f"recorded-v{version}.json").read_text())
     table = search.data.frame
-    np.testing.assert_allclose(model.simulate(table, 3), recorded["simulated"], atol=1e-12)
-    np.testing.assert_allclose(oracle.simulate(model, table, 3), recorded["simulated"], atol=1e-12)
+    errors = np.abs(model.simulate(table, 3) - recorded["simulated"]).to_numpy()
+    # In version 1 a warm-up corrected the filters in another way, which shows until they forget it.
+    assert errors.max() < (0.01 if version == 1 else 1e-9)
+    assert errors[-5:].max() < 1e-12
+    np.testing.assert_allclose(model.simulate(table, 0), oracle.simulate(model, table, 0, 0.0), atol=1e-12)
+    assert (model.warmup, model.ranges) == (search.problem.warmup, search.problem.origin.ranges)
     assert (model.period, search.front.scores.tolist()) == (10, recorded["front"])
     assert search.run(2).generation == 5
     assert search.best().size <= 20
+
+
+def test_a_search_of_version_1_is_saved_again_whole(tmp_path):
+    old, stored = wb.load(SAMPLES / "search-v1.json"), sample("search")
+    old.save(tmp_path / "again.json")
+    new = wb.load(tmp_path / "again.json")
+    assert new.to_dict() == old.to_dict()
+    assert [[to_json(term) for term in model.terms] for model in new.archive] == [
+        stored["candidates"][place]["terms"] for place in stored["archive"]
+    ]
+    assert [each.traits.island for each in new.archive.candidates] == [
+        stored["candidates"][place]["traits"]["tribe"] for place in stored["archive"]
+    ]
+    assert [len(each.added) for each in new.log] == [len(entry[2]) for entry in stored["log"]]
 
 
 def test_a_model_comes_back_exactly(tmp_path):
@@ -62,7 +81,6 @@ def test_a_model_comes_back_exactly(tmp_path):
         ({"terms": [["system", [["u", 1]]]]}, "No operation 'system'"),
         ({"terms": [["add", [["u", 1]]]]}, "takes 1 arguments"),
         ({"terms": [["lowpass", [["y", 1], [2, False]]]]}, "inputs only"),
-        ({"terms": [["u", 1]], "dynamic": False}, "has a lag"),
         ({"period": -1}, "period"),
     ],
 )

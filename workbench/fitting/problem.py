@@ -153,7 +153,15 @@ class Problem:
         records = self._warmed(signals, bounds)
         measured = signals[-1:].copy()
         signals[-1] = lags.interpolated(measured[0], bounds)
-        return records._replace(measured=measured)
+        return self._bridged(records._replace(measured=measured))
+
+    def _bridged(self, records: Records) -> Records:
+        """Where few outputs are missing, straight lines across them serve a warm-up well enough."""
+        if records.dense or not self.is_dense:
+            return records
+        rows = simulation.warm_rows(records)
+        records.measured[0, rows] = records.signals[-1, rows]
+        return records._replace(dense=True)
 
     @cached
     def windows(self) -> tuple[Ints, Ints] | None:
@@ -188,7 +196,7 @@ class Problem:
         kept, bounds = self.windows
         signals = np.ascontiguousarray(whole.signals[:, kept])
         measured = np.vstack([signals[:-1], whole.measured[:, kept]])
-        sample = self._warmed(measured, bounds)._replace(signals=signals)
+        sample = self._bridged(self._warmed(measured, bounds)._replace(signals=signals))
         return sample if _scored(sample).sum() >= min(self.count, _SAMPLE_ROWS) // 10 + 5 else whole
 
     @cached

@@ -283,7 +283,7 @@ class Model(System):
     def equation(self, digits: int | None = None) -> str:
         """All of the model as text that `parse` reads: exactly, or with the plant `rounded`."""
         lines = writing.plant_lines(self if digits is None else self.rounded(digits), True)
-        return "\n".join([*lines, *writing.disturbance_lines(self), *writing.setting_lines(self)])
+        return "\n".join([*lines, *writing.disturbance_lines(self), *writing.setting_lines(self, digits and digits + 2)])
 
     def plant(self, digits: int | None = None) -> str:
         """The plant's equations alone, for reading: exactly, or `rounded`."""

@@ -70,12 +70,12 @@ def disturbance_lines(system: System, digits: int | None = None) -> Iterator[str
             yield f"disturbance {quote(each.name)} = {decimal(digits, deviation)}{orders}"
 
 
-def setting_lines(system: System) -> Iterator[str]:
-    """The signals' ranges, and how the system is run."""
+def setting_lines(system: System, digits: int | None = None) -> Iterator[str]:
+    """The signals' ranges, and how a dynamic system is run."""
     ranges = [
-        f"{quote(name)} in ({_exact(system.ranges[name][0])}, {_exact(system.ranges[name][1])})"
+        f"{quote(name)} in ({', '.join(decimal(digits, end) for end in system.ranges[name])})"
         for name in (*system.inputs, *system.defined)
-        if name in system.ranges
+        if name in system.ranges and system.dynamic
     ]
     settings = {
         "period": system.period,

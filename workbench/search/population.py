@@ -17,6 +17,8 @@ from workbench.model.model import Model
 from workbench.search.objectives import Objective, Trial
 from workbench.search.preferences import Goal, check_goals, ranks
 
+_SHOWN = 60
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -191,17 +193,20 @@ class Population(Sequence[Model]):
         return len(self.candidates)
 
     def _readable(self) -> pd.DataFrame:
-        frame = pd.DataFrame(self.scores, columns=self.aims.names)
-        return frame.assign(equation=[model.equation(digits=4) for model in self])
+        """Only the equations that a display of `_SHOWN` rows keeps are worth rounding."""
+        frame, half = pd.DataFrame(self.scores, columns=self.aims.names), _SHOWN // 2
+        shown = {*range(len(self))[:half], *range(len(self))[-half:]}
+        texts = [m.plant(4).replace("\n", "; ") if i in shown else "" for i, m in enumerate(self)]
+        return frame.assign(equation=texts)
 
     def __repr__(self) -> str:
         if not self.candidates:
             return "No models yet."
         return self._readable().to_string(
-            float_format="{:.4g}".format, max_rows=60, max_colwidth=80
+            float_format="{:.4g}".format, max_rows=_SHOWN, max_colwidth=80
         )
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", 200):
-            table = self._readable().to_html(float_format="{:.4g}".format, max_rows=60, border=0)
+            table = self._readable().to_html(float_format="{:.4g}".format, max_rows=_SHOWN, border=0)
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'

@@ -84,7 +84,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             if varies:
                 problem = f"{len(table)} rows are too few to search on, so the model is the mean."
                 warnings.warn(problem, stacklevel=2)
-            self.model_ = Model(output, (Number(float(target.mean())),), dynamic=False)
+            self.model_ = Model.of(output, (Number(float(target.mean())),), dynamic=False)
             self.front_ = [self.model_]
         self.equation_ = self.model_.equation()
         return self

@@ -34,7 +34,7 @@ def test_selection_finds_the_terms_of_an_exact_polynomial_process(select):
     y = lfilter([0, 1], [1, -0.5], 0.2 + u + 0.6 * u * np.roll(u, 1))
     data = dataset(pd.DataFrame({"u": u, "y": y}))
     expected = "y[k] = 0.2 + 1*u[k-1] + 0.5*y[k-1] + 0.6*u[k-1]*u[k-2]"
-    assert select(data, degree=3, max_lag=3).equation(digits=6) == expected
+    assert select(data, degree=3, max_lag=3).plant(6) == expected
     assert len(select(data, terms=3).terms) == 3
 
 

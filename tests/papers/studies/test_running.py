@@ -82,7 +82,7 @@ def test_the_test_set_never_changes_a_model(study):
 def test_a_recommended_model_is_the_searchs_own_choice():
     contender = Evolved("default", 1, ["rmse", "size"], recommended=True)
     search = wb.Search(CASE.train, max_lag=8, seed=0).run(1)
-    assert run({"own": contender}, runs=1).table["equation"][0] == search.best().equation()
+    assert run({"own": contender}, runs=1).table["equation"][0] == search.best().plant()
 
 
 def test_steering_changes_the_goals_part_of_the_way_through():
@@ -94,7 +94,7 @@ def test_steering_changes_the_goals_part_of_the_way_through():
     search = wb.Search(CASE.train, both, method=method, max_lag=8, seed=0)
     search.run(2).prefer(goals).run(2)
     found = run({"steered": Evolved(method, 4, both, steering={0.5: goals})}, runs=1)
-    assert found.fronts["equation"].tolist() == search.front.to_frame()["equation"].tolist()
+    assert found.fronts["equation"].tolist() == [model.plant() for model in search.front]
 
 
 def test_one_objective_gets_a_front_from_the_monitored_ones():

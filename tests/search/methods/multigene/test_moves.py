@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from workbench import cases
 from workbench.fitting.problem import Problem
-from workbench.model.kernels.interpreter import run
+from workbench.model.simulation import estimated
 from workbench.search.methods.multigene import domains, moves
 from workbench.search.methods.multigene.anatomy import Anatomy
 from workbench.search.methods.multigene.genes import Genes
@@ -25,10 +25,9 @@ def test_a_draft_is_the_same_model_as_program_and_as_tidied_terms(seed, contrary
     with np.errstate(all="ignore"):
         for draft in moves.drafts(parent, Context(GENES, parent, [], contrary, 0, Random(seed))):
             assert (draft.program.code == PROBLEM.assemble(draft.terms).code).all()
-            # A gene that still has no weight drops out, and with it its filter's start.
             records = PROBLEM.sample._replace(segments=np.array([[0, 0, 40]]))
             settled = PROBLEM.assemble(draft.settled(draft.program.values))
-            ours, theirs = run(draft.program, records)[:40], run(settled, records)[:40]
+            ours, theirs = (estimated(each, records)[0, :40] for each in (draft.program, settled))
             if np.abs(ours).max() < 1e3:
                 assert theirs == pytest.approx(ours, abs=1e-6)
 
