@@ -15,8 +15,8 @@ def to_control(linear: Any) -> Any:
     if not hasattr(linear, "A"):
         raise ValueError("Linearise the model first: to_control(analysis.linearise(model, point)).")
     if not linear.inputs:
-        raise ValueError(f"The model of {linear.output!r} has no inputs, so it is not a system.")
-    names = [linear.output, *linear.inputs]
+        raise ValueError(f"The model of {linear.outputs[0]!r} has no inputs, so it is not a system.")
+    names, count = [*linear.outputs, *linear.inputs], len(linear.outputs)
     for place, name in enumerate(names):
         if "." in name:
             label = name.replace(".", "_")
@@ -24,4 +24,5 @@ def to_control(linear: Any) -> Any:
                 label += "_"
             names[place] = label
     matrices = linear.A, linear.B, linear.C, linear.D
-    return control.ss(*matrices, dt=linear.period or True, inputs=names[1:], outputs=names[:1])
+    period = linear.period or True
+    return control.ss(*matrices, dt=period, inputs=names[count:], outputs=names[:count])

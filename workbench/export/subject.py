@@ -3,9 +3,10 @@
 import re
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from workbench.model.equation import Equation
+from workbench.model import writing
+from workbench.model.model import Model
 
 # What would close or open a comment in C or Structured Text, or make a trigraph.
 _ACTIVE = re.compile(r"(?<=[/(])\*|\*(?=[/)])|(?<=\?)\?")
@@ -13,34 +14,36 @@ _ACTIVE = re.compile(r"(?<=[/(])\*|\*(?=[/)])|(?<=\?)\?")
 
 @dataclass(frozen=True)
 class Subject:
-    """An equation, its signals' `units` and fitted `ranges`, and the name of its `time` column."""
+    """The model to export, which is called its `equation`."""
 
-    equation: Equation
-    units: Mapping[str, str] = field(default_factory=dict)
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    time: str | None = None
+    equation: Model
 
     @property
-    def timing(self) -> str:
-        """A sentence that states the sample period."""
-        if not self.equation.dynamic:
-            return "Sample period: none, for this is a steady-state model."
-        if self.equation.period is None:
-            return "Sample period: one row of the fitted data, which had no clock."
-        return f"Sample period: {self.equation.period:.12g} s."
+    def units(self) -> Mapping[str, str]:
+        """The unit of each column that has one."""
+        return self.equation.origin.units if self.equation.origin else {}
+
+    @property
+    def timing(self) -> list[str]:
+        """Sentences that state the sample period and the default warm-up."""
+        model = self.equation
+        if not model.dynamic:
+            return ["Sample period: none, for this is a steady-state model."]
+        period = f"{model.period:.12g} s" if model.period else "one row, for the model has no clock"
+        warmup = f"{model.warmup} sample{'s' * (model.warmup != 1)}"
+        return [f"Sample period: {period}.", f"Default warm-up: {warmup}."]
 
     def heading(self, identifiers: Mapping[str, str]) -> list[str]:
-        """The equation, its period and its signals, as lines that are safe in any comment."""
-        lines = [
-            "Exported by mogp-workbench. The code has this equation at full precision:",
-            "",
-            *textwrap.wrap(repr(self.equation), 90, initial_indent="  ", subsequent_indent=" " * 6),
-            "",
-            self.timing,
-        ]
+        """The equations, their timing and their signals, as lines that are safe in any comment."""
+        model, lines = self.equation, ["Exported by mogp-workbench. The code has this model:", ""]
+        for line in (*writing.plant_lines(model, False), *writing.disturbance_lines(model)):
+            lines += textwrap.wrap(line, 90, initial_indent="  ", subsequent_indent=" " * 6)
+        lines += ["", *self.timing]
+        if model.integrates:
+            lines.append(f"Integration: {model.lowerings.scheme(None)}.")
         for name, identifier in identifiers.items():
             unit = f"in {self.units[name]}" if self.units.get(name) else "unit not stated"
-            span = self.ranges.get(name)
+            span = model.ranges.get(name)
             fitted = f", fitted from {span[0]:.6g} to {span[1]:.6g}" if span else ""
             lines.append(f"{identifier}: column {name!r} ({unit}{fitted}).")
         return [_inert(line) for line in lines]

@@ -20,7 +20,8 @@ class Primitive:
 
     `value` takes (a, b), and each of `slopes` takes (a, b, value) and gives the derivative by one
     argument; a function of one value ignores b. `latex` has a `{}` for each argument.
-    `definition` spells the function with simpler ones, for languages that lack it.
+    `definition` spells the function with simpler ones, for languages that lack it. Exports print
+    the slopes too, so write those with arithmetic, `if` and NumPy's functions.
     """
 
     name: str
@@ -109,7 +110,7 @@ _PRIMITIVES = (
         r"\sqrt{{{}}}",
     ),
     Primitive(
-        "abs", lambda a, b: abs(a), (lambda a, b, v: math.copysign(1.0, a),), r"\left|{}\right|"
+        "abs", lambda a, b: abs(a), (lambda a, b, v: -1.0 if a < 0.0 else 1.0,), r"\left|{}\right|"
     ),
     Primitive("exp", lambda a, b: np.exp(a), (lambda a, b, v: v,), r"\exp\left({}\right)"),
     Primitive("log", lambda a, b: np.log(a), (lambda a, b, v: 1.0 / a,), r"\ln\left({}\right)"),

@@ -1,48 +1,65 @@
-"""A Python module that needs only NumPy, and defines `simulate(table, warmup)`."""
+"""A Python module that needs only NumPy, and defines `simulate(table, warmup)` and `step`."""
 
 from workbench.data.aligned import PERIOD_TOLERANCE
-from workbench.data.clock import HOLE, seconds_per_unit
+from workbench.data.clock import HOLE, UNEVEN_HOLE, seconds_per_unit
 from workbench.export.language import Language
 from workbench.export.subject import Subject
 from workbench.export.target import Target
-from workbench.model.expression.printing import OPERATORS
+from workbench.model.expression.nodes import DELAY
 
 _TEMPLATE = '''\
-"""A model of a plant: call simulate(table). Needs only NumPy."""
+{% set several, dynamic = outputs | length > 1, model.dynamic %}
+"""A model of a plant: call simulate(table), or step(state, inputs). Needs only NumPy."""
 
 {% for line in heading %}
 {{ ("# " + line).rstrip() }}
 {% endfor %}
 
+from math import isfinite
+
 import numpy as np
 
-INPUTS = {{ step.inputs | map(attribute="column") | list | literal }}
-OUTPUT = {{ step.output.column | literal }}
-{% if equation.dynamic %}
+INPUTS = {{ model.inputs | list | literal }}
+OUTPUTS = {{ model.outputs | list | literal }}
+{% if not several %}
+OUTPUT = OUTPUTS[0]
+{% endif %}
+{% if dynamic %}
 TIME = {{ time | literal }}
 TIME_UNIT = {{ time_unit }}  # seconds, if that column holds numbers
 PERIOD = {{ period }}  # seconds
-LAG = {{ lag }}  # every signal starts with this many samples of history
-DECAY = {{ step.decay | number }}  # of the offset that the warm-up leaves on the output
 {% endif %}
+WARMUP = {{ model.warmup }}  # rows
 
 
-def _equation({{ (["k", step.output.name] + signals) | join(", ") }}):
-    {% for name, text in formula.temporaries %}
-    {{ name }} = {{ text }}
-    {% endfor %}
-    return (
-        {{ formula.terms | join("\\n        ") }}
-    )
+class State:
+    """What `step` carries on. If `fault` is set, the latest sample failed and changed nothing."""
+
+    def __init__(self):
+        self.fault = False
+        {% for each in outputs %}
+        self.out_{{ each.stem }} = 0.0
+        {% endfor %}
+        {% for each in hidden %}
+        self.hidden_{{ each.stem }} = 0.0
+        {% endfor %}
+        {% for names, kind, shape, comment in fields %}
+        {% for each in names %}
+        self.{{ each }} = {{ "np.zeros(%s)" % shape if shape else {"real": 0.0, "int": 0, "bool": False}[kind] }}{{ "  # " ~ comment if comment and loop.first }}
+        {% endfor %}
+        {% endfor %}
 
 
 def simulate(table, warmup=None):
     """The output on each row of a DataFrame or a dict of arrays; NaN where an input is missing.
 
-    {% if equation.dynamic %}
-    A missing input or a hole in the clock starts a new segment. The first `warmup` measured
-    outputs of each segment set its start and come back as measured; no later one is read. With
-    none, it starts from a steady state. A run that diverges raises a ValueError.
+    {% if several %}
+    It has a column for each of OUTPUTS.
+    {% endif %}
+    {% if dynamic %}
+    A missing input or a hole in the clock starts a new segment. The outputs measured in the first
+    `warmup` rows of each segment set its start and come back as measured; no later one is read.
+    With none, it starts from a steady state. A run that diverges raises a ValueError.
     {% else %}
     The model is of steady states, so `warmup` has no effect. Inputs for which it is undefined
     raise a ValueError.
@@ -50,126 +67,127 @@ def simulate(table, warmup=None):
     """
     columns = {str(label): table[label] for label in table}
     rows = len(next(iter(columns.values()), ()))
-    inputs = np.array([_input(columns, name, rows) for name in INPUTS]).reshape(len(INPUTS), rows)
-    usable = ~np.isnan(inputs).any(axis=0)
-    result, limit = np.full(rows, np.nan), np.full(rows, np.finfo(float).max)
-    {% if equation.dynamic %}
-    warmup = max(LAG, 1) if warmup is None else warmup
+    inputs = np.array([_input(columns, name, rows) for name in INPUTS]).reshape(len(INPUTS), rows).T
+    warmup = WARMUP if warmup is None else warmup
     if not isinstance(warmup, (int, np.integer)) or warmup < 0:
         raise ValueError(f"warmup must be a whole number from 0, not {warmup!r}.")
-    measured = _numbers(_find(columns, OUTPUT, result))
-    follows = np.append(False, usable[:-1] & _unbroken(table, columns, rows))
-    kept = np.flatnonzero(usable)
-    with np.errstate(all="ignore"):
-        for part in filter(len, np.split(kept, np.flatnonzero(~follows[kept]))):
-            warm, signals = measured[part[:warmup]], _signals(inputs[:, part])
-            {% if fed %}
-            known = warm[np.isfinite(warm)]
-            start = known[0] if len(known) else _steady_state(signals, part[0])
-            result[part] = _run(signals, len(part), start, warm)
-            limit[part] = _limit(inputs[:, part], start, warm, np.abs(result[part]).max())
-            {% else %}
-            result[part] = _run(signals, len(part), 0.0, warm)
-            {% endif %}
+    result, usable = np.full((rows, len(OUTPUTS)), np.nan), ~np.isnan(inputs).any(axis=1)
+    measured = np.transpose([_numbers(_find(columns, name, result[:, 0])) for name in OUTPUTS])
+    seconds = {{ "np.append(np.nan, _steps(table, columns, rows))[:rows]" if dynamic else "np.ones(rows)" }}
+    kept, breaks = np.flatnonzero(usable), np.isnan(seconds) | ~np.roll(usable, 1)
+    seconds[breaks] = np.median(seconds[~breaks]) if not breaks.all() else 1.0
+    for part in filter(len, np.split(kept, np.flatnonzero(breaks[kept]))):
+        segment = inputs[part], seconds[part], measured[part[:{{ "warmup" if dynamic else 0 }}]]
+        with np.errstate(all="ignore"):
+            result[part], state = _run(*segment)
+            if state.lost:
+                raise ValueError(
+                    f"The model has no steady state for the inputs of row {part[0]}. Give it a "
+                    f"measured {OUTPUTS[0]!r} to start from, within a warm-up of at least one row."
+                )
+            limits = {{ "_limits(*segment, result[part], state)" if fed else "np.inf" }}
+        if (wrong := ~(np.abs(result[part]) < limits)).any():
+            row, value = part[wrong.any(axis=1).argmax()], result[part][wrong][0]
+            raise ValueError(f"The model diverges at row {row}, where it gives {value:.3g}.")
+    return result{{ "[:, 0]" if not several }}
+
+
+def step(state, inputs, measured=None{{ ", seconds=PERIOD" * elastic }}):
+    """Take one sample, and return the output{{ "s as an array" * several }}. Begin with `state = State()`.
+
+    {% if dynamic %}
+    `inputs` maps the names of INPUTS to numbers. `measured` corrects the state, and comes back as
+    the output; None or NaN is missing. Give it in the order of OUTPUTS, or by their names.
+    {% if elastic %}
+    `seconds` is the time since the sample before.
+    {% endif %}
     {% else %}
+    `inputs` maps the names of INPUTS to numbers, and `measured` has no effect.
+    {% endif %}
+    """
+    if missing := [name for name in INPUTS if name not in inputs]:
+        raise ValueError(f"The inputs have no {missing[0]!r}.")
+    if measured is None or hasattr(measured, "keys"):
+        measured = [None if measured is None else measured.get(name) for name in OUTPUTS]
+    if np.size(measured) != len(OUTPUTS):
+        raise ValueError(f"measured must have a value for each of {OUTPUTS}.")
+    {% if elastic %}
+    if not 0 < seconds < np.inf:
+        raise ValueError(f"seconds must be positive, not {seconds!r}.")
+    {% endif %}
+    state.initial[:] = _numbers(measured)
     with np.errstate(all="ignore"):
-        result[usable] = _equation(usable, None, *inputs)
+        row = _numbers([inputs[name] for name in INPUTS])
+        return {{ "np.array" if several else "float" }}(_take(state, row, {{ "seconds" if elastic else "None" }}, state.initial){{ "[0]" if not several }})
+{% for procedure, lines in procedures.items() %}
+
+
+def _{{ procedure }}(s):
+    """{{ lines[0][2:] }}"""
+    {{ lines[1:] | join("\\n    ") }}
+{% endfor %}
+
+
+def _take(s, inputs, seconds, measured):
+    {% if elastic %}
+    parts = {{ 1 if model.substeps else "int(np.ceil(seconds / PERIOD / %r))" % (1 + tolerance) }}
+    s.elapsed, s.complete, s.seen[:] = seconds / parts, 0.0, np.nan
+    for _ in range(parts - 1 if s.started and np.isfinite(inputs).all() else 0):
+        {% for each in inputs if each.depth %}
+        s.in_{{ each.stem }} = s.past_{{ each.stem }}[1]
+        {% endfor %}
+        _sample(s)  # a long step is taken in parts, with the inputs held
+    s.complete = 1.0
     {% endif %}
-    if (wrong := usable & ~(np.abs(result) <= limit)).any():
-        row = wrong.argmax()
-        raise ValueError(f"The model diverges at row {row}, where it gives {result[row]:.3g}.")
-    return result
-{% if equation.dynamic %}
-
-
-def _run(signals, rows, start, warm):
-    """One segment's outputs, from the output `start` and the measurements of the warm-up."""
-    output = np.full(LAG + rows, start)
-    {% if not fed %}
-    output[LAG:] = _equation(LAG + np.arange(rows), output, *signals)
+    [{% for each in inputs %}s.in_{{ each.stem }}{{ ", " if not loop.last }}{% endfor %}] = inputs
+    {% if dynamic %}
+    s.seen[:] = measured
     {% endif %}
-    offset, seen = 0.0, 0
-    for i in range(rows):
-        value = {{ "_equation(LAG + i, output, *signals)" if fed else "output[LAG + i]" }} + offset
-        if i < len(warm) and np.isfinite(warm[i]):
-            seen += 1
-            offset += (warm[i] - value) / seen if DECAY else 0.0
-            value = warm[i]
-        output[LAG + i] = value
-        offset *= DECAY
-    return output[LAG:]
+    _sample(s)
+    return [s.out_{{ outputs | join(", s.out_", "stem") }}]
 
 
-def _signals(inputs):
-    """One segment's inputs and filters. The history before its first row repeats that row."""
-    {% if filters %}
-    k = LAG + np.arange(inputs.shape[1])
+def _run(inputs, seconds, warm, start=None):
+    """One segment's outputs up to any fault, and its last state. It may share another's `start`."""
+    s, result = State(), np.full((len(inputs), len(OUTPUTS)), np.nan)
+    s.initial[:] = [next(filter(isfinite, column), np.nan) for column in warm.T]
+    {% if fed %}
+    if start:
+        s.level, s.placed, s.rests = start.level, True, True
     {% endif %}
-    [{{ inputs | join(", ") }}] = (np.pad(each, (LAG, 0), "edge") for each in inputs)
-    {% for z, source in filters %}
-    {% for name, text in source.temporaries %}
-    {{ name }} = {{ text }}
-    {% endfor %}
-    x = {{ source.terms[0] }}
-    {{ z.name }} = _filter(np.broadcast_to(x, len(k)), {{ z.gain }}, {{ z.a1 }}, {{ z.a2 }})
-    {% endfor %}
-    return [{{ signals | join(", ") }}]
-{% if filters %}
-
-
-def _filter(x, gain, a1, a2):
-    """z[k] = gain x[k] + a1 z[k-1] + a2 z[k-2], starting at rest."""
-    z = [float(x[0])] * (LAG + 2)
-    for value in x.tolist():
-        z.append(a1 * z[-1] + (gain * value + a2 * z[-2]))
-    return np.array(z[2:])
-{% endif %}
+    for k, row in enumerate(inputs):
+        s.free = k >= len(warm)
+        outputs = _take(s, row, seconds[k], np.nan if s.free else warm[k])
+        if s.fault:
+            break
+        result[k] = outputs
+    return result, s
 {% if fed %}
 
 
-def _limit(inputs, start, warm, peak):
-    """The magnitude past which a run has blown up, rather than integrated or levelled off."""
-    rows = inputs.shape[1]
-    first_steps = _equation(LAG + np.arange(rows), np.full(LAG + rows, start), *_signals(inputs))
-    pushes = np.abs(first_steps - start)
-    level = np.abs([{{ level }}, start, *warm[np.isfinite(warm)]]).max()
-    limit = max(100 * level, (1000 + 2 * rows) * pushes[np.isfinite(pushes)].max(initial=0.0))
-    if limit < peak < 1e12 * limit:
-        longer = _run(_signals(np.tile(inputs, 5)), 5 * rows, start, warm)
-        return limit if (np.abs(longer) > 1e4 * peak).any() else peak
-    return limit
-
-
-def _steady_state(signals, row):
-    """A level at which the first inputs hold the output, by Newton's method."""
-
-    def surplus(level):
-        return _equation(LAG, np.full(LAG, level), *signals) - level
-
-    for level in (
-        {% for some in guesses | batch(8) %}
-        {{ some | map("number") | join(", ") }},
-        {% endfor %}
-    ):
-        for _ in range({{ newton_steps }}):
-            here = surplus(level)
-            nudge = 1e-6 * (abs(level) + abs(here)) + 1e-12
-            slope = (surplus(level + nudge) - here) / nudge
-            step = here / slope
-            level -= step
-            if not abs(step) > 1e-14 * abs(level):
-                break
-        if abs(step) <= 1e-9 * abs(level) + 1e-15 and slope < -1e-8:
-            return level
-    raise ValueError(
-        f"The model has no steady state for the inputs of row {row}. Give it a measured "
-        f"{OUTPUT!r} to start from, within a warm-up of at least one row."
-    )
+def _limits(inputs, seconds, warm, result, start):
+    """The magnitudes past which a run has blown up, rather than integrated or levelled off."""
+    peaks, rows, few = np.abs(result).max(axis=0), len(result), {{ fed + 1 }}
+    seen = np.abs([{{ levels }}, result[0], *warm])
+    limits = {{ divergence.LEVELS }} * seen.max(axis=0, where=np.isfinite(seen), initial=0.0)
+    if (peaks <= limits).all():
+        return np.inf
+    spaced = np.linspace(0, rows - 1, 256).astype(int)
+    for row in {*spaced, *inputs.argmin(axis=0), *inputs.argmax(axis=0)}:
+        held = _run(inputs[[row] * few], seconds[[row] * few], warm[:0], start)[0]
+        pushes = ({{ divergence.PUSHES }} + 2 * rows) * np.abs(held - np.nan_to_num(start.initial))
+        limits = np.fmax.reduce([limits, *pushes])
+    if (peaks < {{ divergence.HOPELESS }} * limits).all() and (peaks > limits).any():
+        again = np.tile(np.arange(rows), {{ divergence.REPEATS }})
+        if not (np.abs(_run(inputs[again], seconds[again], warm)[0]) > {{ divergence.GROWTH }} * peaks).any():
+            return np.inf
+    return np.nextafter(limits, np.inf)
 {% endif %}
+{% if dynamic %}
 
 
-def _unbroken(table, columns, rows):
-    """Whether each row after the first comes one sample after the row before it."""
+def _steps(table, columns, rows):
+    """The seconds from each row to the next, or NaN where the clock has a hole."""
     index = getattr(table, "index", np.arange(rows))
     if getattr(index, "nlevels", 1) > 1:
         raise ValueError("The index has several levels. Simulate one experiment at a time.")
@@ -184,7 +202,7 @@ def _unbroken(table, columns, rows):
         clock = stamps[0]
     else:  # Row numbers that skip now and then show where rows were filtered out.
         skips = np.diff(index) != 1 if index.dtype.kind == "i" else np.zeros(rows, bool)[1:]
-        return ~skips | (2 * skips.sum() >= len(skips))
+        return np.where(skips & (2 * skips.sum() < len(skips)), np.nan, PERIOD or 1.0)
     kind = (clock if hasattr(clock, "dtype") else np.asarray(clock)).dtype.kind
     if kind in "mM":
         steps = np.diff(np.asarray(clock, f"{kind}8[ns]")) / np.timedelta64(1, "s")
@@ -193,15 +211,24 @@ def _unbroken(table, columns, rows):
     else:
         raise ValueError(f"Convert the time column {TIME!r} to dates or numbers.")
     if not len(steps):
-        return np.ones(0, bool)
+        return steps
     typical = np.sort(steps)[(len(steps) - 1) // 2]
-    if (early := ~(steps > max(typical / 4, 0))).any():
+    if (early := ~(steps > {{ "max(typical / 4, 0)" if model.sampled else 0 }})).any():
         raise ValueError(f"Row {early.argmax() + 1} has a missing, repeated or earlier time.")
+    {% if model.sampled %}
     unbroken = steps <= {{ hole }} * typical
     period = steps[unbroken].mean()
+    {% else %}
+    unbroken = steps <= {{ uneven_hole }} * np.quantile(steps, 0.9, method="lower")
+    {% endif %}
+    {% if not elastic %}
+    {% if not model.sampled %}
+    period = max(steps[unbroken], key=lambda seconds: abs(seconds - PERIOD))
+    {% endif %}
     if PERIOD and abs(period / PERIOD - 1) > {{ tolerance }}:
         raise ValueError(f"The model steps every {PERIOD:g} s, but the data every {period:g} s.")
-    return unbroken
+    {% endif %}
+    return np.where(unbroken, steps, np.nan)
 {% endif %}
 
 
@@ -232,25 +259,30 @@ def _numbers(cells):
         return np.array([_numbers(cell) for cell in cells]) if np.ndim(cells) else np.nan
 '''
 
-_PYTHON = Language(
-    _TEMPLATE,
-    number=lambda value: repr(float(value)),
-    signal=lambda step, leaf: f"{leaf.name}[k-{leaf.lag}]" if leaf.lag else f"{leaf.name}[k]",
-    operators={**OPERATORS, "square": "{}**2", "cube": "{}**3"},
-    functions={"pow": "np.power({}, {})", "min": "np.minimum({}, {})", "max": "np.maximum({}, {})"},
-    library="np.{}".format,
-)
+_SYNTAX = {
+    **{"field": "s.{}", "comma": ", ", "comment": "# {}", "declare": "{1}", "call": "_{1}(s)"},
+    **{"assign": "{} = {}", "choice": "{0} = {2} if {1} else {3}", "return": "return"},
+    **{"True": "True", "False": "False", "And": " and ", "Or": " or ", "Not": "not {}"},
+    **{"if": "if {}:", "elif": "elif {}:", "else": "else:", "short if": "if {}:\n    {}"},
+    **{"while": "while {}:", "for": "for {} in range({}, {}):", "across": "{} = np.arange({}, {})"},
+    **dict.fromkeys(["end if", "end while", "end for"], ""),
+}
+_FUNCTIONS = {"pow": "np.power({}, {})", "min": "np.minimum({}, {})", "max": "np.maximum({}, {})"}
+_PYTHON = Language(_TEMPLATE, _SYNTAX, _FUNCTIONS, library="np.{}".format, batch=True)
 
 
 def write(subject: Subject) -> str:
-    """The module's source."""
-    period = subject.equation.period
+    """The module's source. Where nothing is counted in samples or delayed, any step will do."""
+    model, delays = subject.equation, DELAY in subject.equation.operations
+    time = model.origin.time if model.origin else None
     return _PYTHON.render(
         subject,
-        time=subject.time,
-        time_unit=seconds_per_unit(subject.time or "", subject.units),
-        period=period and float(period),
+        model.integrates and not (model.sampled or delays),
+        time=time,
+        time_unit=seconds_per_unit(time or "", subject.units),
+        period=float(model.period or 1) if model.period or model.integrates or delays else None,
         hole=HOLE,
+        uneven_hole=UNEVEN_HOLE,
         tolerance=PERIOD_TOLERANCE,
     )
 
