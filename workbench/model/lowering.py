@@ -36,7 +36,7 @@ from workbench.model.system import Equation, Kind, System
 ELAPSED = "\0elapsed"
 """On uneven stamps, the input that holds the seconds since the row before."""
 
-_ZERO = Number(0.0, True)
+_ZERO, _ONE_STEP = Number(0.0, True), Scheme()
 
 Arguments: TypeAlias = Mapping[str, Callable[["_Moment"], Node]]
 
@@ -66,7 +66,7 @@ class _Delay(NamedTuple):
 
 
 def lower(
-    system: System, period: float | None = None, scheme: Scheme = Scheme(), uneven: bool = False
+    system: System, period: float | None = None, scheme: Scheme = _ONE_STEP, uneven: bool = False
 ) -> Step:
     """The step of `system` over `period` seconds, by default its own, or over `ELAPSED` if `uneven`."""
     check(system)

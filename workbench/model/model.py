@@ -11,8 +11,10 @@ from workbench import storage
 from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.checks import whole_number
-from workbench.data import Aligned, Dataset, Tables, align
+from workbench.data import Aligned, Dataset, Tables
 from workbench.data.columns import listed
+from workbench.data.new_data import adapted, align_new
+from workbench.data.spans import Trust
 from workbench.model import encoding, notation, simulation, steady, writing
 from workbench.model.divergence import first_divergence
 from workbench.model.exercising import centred, rounded
@@ -171,7 +173,7 @@ class Model(System):
         scoring: bool = False,
     ) -> Run:
         """The free run or the predictions, as arrays. In `scoring`, a warm-up waits for an output."""
-        aligned = self.align(data)
+        aligned = self.align(data, scored=scoring or horizon is not None)
         if not aligned.signals.size:
             empty = simulation.warmed(aligned.signals, np.zeros(1, int), 0, aligned.outputs)
             return Run(aligned, empty, np.empty((len(self.equations), 0)))
@@ -218,22 +220,34 @@ class Model(System):
             return series[0]
         return pd.DataFrame({each.name: each.array for each in series}, run.aligned.index)
 
-    def align(self, table: Data, time: str | None = None) -> Aligned:
+    def align(
+        self, table: Data, time: str | None = None, *, trust: Trust = False, scored: bool = True
+    ) -> Aligned:
         """This model's signals in `table`, at the model's period if anything is counted in samples.
 
-        `time` names the clock's column, by default as in the model's own data.
+        `time` names the clock's column, by default as in the model's own data. Bad values are left
+        out, but for those to `trust`. Unless `scored`, outputs are only checked for codes.
         """
+        units, ranges = (self.origin.units, self.origin.ranges) if self.origin else ({}, {})
         if isinstance(table, Dataset):
-            aligned = self._part_of(table)
+            names = [*self.inputs, *self.outputs]
+            aligned = adapted(self._part_of(table), names, table.units, units, ranges)
         elif isinstance(table, Aligned):
             if (len(table.inputs), table.outputs) != (len(self.inputs), len(self.outputs)):
                 raise ValueError("These signals were aligned for another model.")
             aligned = table
         else:
-            time = time or (self.origin.time if self.origin else None)
-            uneven = self.dynamic and not self.sampled
-            aligned = align(
-                table, self.inputs, self.outputs, dynamic=self.dynamic, time=time, uneven=uneven
+            aligned = align_new(
+                table,
+                self.inputs,
+                self.outputs,
+                dynamic=self.dynamic,
+                time=time or (self.origin.time if self.origin else None),
+                uneven=self.dynamic and not self.sampled,
+                units=units,
+                ranges=ranges,
+                trust=trust,
+                scored=scored,
             )
         if self.sampled:
             aligned.check_period(self.period)

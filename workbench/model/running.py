@@ -17,7 +17,9 @@ from workbench.model.step import Step, Window
 from workbench.model.system import System
 
 _CHECKED_ROWS = 4_000
-_ON_ITS_OWN, _ON_DATA = 2e-6, 1e-4  # integration errors, as shares of the outputs' ranges
+# Integration errors, as shares of the outputs' ranges. A corner costs a method its order.
+_SMOOTH, _CORNERED, _OF_NOISE = 2e-6, 3e-5, 0.02
+_SLACK = 20.0  # data may take this many times as much, so that it seldom needs a scheme of its own
 
 
 class Lowered(NamedTuple):
@@ -54,7 +56,22 @@ class Lowerings:
         def run(scheme: Scheme) -> Floats:
             return _unaided(self.lowered(period, scheme).program, records)
 
-        return accurate_scheme(run, SCHEMES[0 if known and system.ranges else 1], _ON_ITS_OWN)
+        return accurate_scheme(run, SCHEMES[0 if known and system.ranges else 1], self._tolerance)
+
+    @cached
+    def _tolerance(self) -> float:
+        """How far off the integration may be: far less than any noise that the system states."""
+        system = self._system
+        limited = any(each.low or each.high for each in system.equations)
+        cornered = limited or not system.operations.isdisjoint(("min", "max", "abs"))
+        shares = [
+            each.disturbance.deviation / float(np.ptp(system.ranges.get(each.name, 0.0)) or np.inf)
+            for each in system.equations
+            if each.disturbance
+        ]
+        return max(
+            _CORNERED if cornered else _SMOOTH, _OF_NOISE * min([*shares, 0.01]) * bool(shares)
+        )
 
     def usual(self, period: float | None = None) -> Lowered:
         """The step over `period`, by default the system's own."""
@@ -73,7 +90,7 @@ class Lowerings:
             return _unaided(lowered.program, records)
 
         settled = not self._system.integrates or self._system.substeps
-        return scheme if settled else accurate_scheme(run, scheme, _ON_DATA)
+        return scheme if settled else accurate_scheme(run, scheme, _SLACK * self._tolerance)
 
     def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
         """The step for `aligned`, and the records for it."""
