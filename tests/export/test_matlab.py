@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
 
-from tests.export.trials import GROWING, UNDEFINED, assert_close, step_table, trials, with_holes
+from tests.export.trials import GROWING, SYSTEMS, UNDEFINED, assert_close, has_rest, step_table, system, trials, with_gaps, with_holes
 from workbench import DivergenceError, Model
 
 pytestmark = pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
@@ -51,8 +51,20 @@ def in_octave(folder, runs):
 def test_it_equals_simulate_for_any_warm_up_and_any_holes(tmp_path):
     runs = [
         (model, rows, warmup)
-        for model, table in trials(2)
+        for model, table in trials()
         for rows, warmup in [(table, None), (table, 0), (with_holes(table), 6)]
+    ]
+    for found, (model, table, warmup) in zip(in_octave(tmp_path, runs), runs, strict=True):
+        assert not isinstance(found, str), (model, found)
+        assert_close(found, model.simulate(table, warmup))
+
+
+def test_a_system_equals_simulate_with_gaps_in_each_output(tmp_path):
+    runs = [
+        (model, rows, warmup)
+        for model, table in map(system, SYSTEMS)
+        for rows, warmup in [(table, None), (table, 0), (with_gaps(model, table)[1:], 14)]
+        if warmup != 0 or has_rest(model)
     ]
     for found, (model, table, warmup) in zip(in_octave(tmp_path, runs), runs, strict=True):
         assert not isinstance(found, str), (model, found)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,15 @@ from hypothesis import strategies as st
 from tests import oracle
 from tests.export.trials import (
     GROWING,
+    HEATERS,
+    SYSTEMS,
+    TANKS,
     UNDEFINED,
     assert_close,
+    has_rest,
     step_table,
+    system,
+    with_gaps,
     trials,
     with_holes,
     with_units,
@@ -23,10 +30,14 @@ from workbench.model.expression.nodes import Number, Signal, call
 LAGGED = Model.parse("y[k] = 0.5*y[k-1] + lowpass(u[k-2], 4)*v[k]", period=60)
 
 
-def exported(model):
+def module_of(model):
     module = {}
     exec(model.export("python").encode(), module)
-    return module["simulate"]
+    return SimpleNamespace(**module)
+
+
+def exported(model):
+    return module_of(model).simulate
 
 
 @pytest.mark.parametrize(("model", "table"), trials(2))
@@ -35,6 +46,72 @@ def test_it_equals_simulate_for_any_warm_up_and_any_holes(model, table):
     for rows in (table, with_holes(table)):
         for warmup in (None, 0, 1, 6, 1000):
             assert_close(simulate(rows, warmup), model.simulate(rows, warmup))
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_system_equals_simulate_with_gaps_in_each_output(name):
+    model, table = system(name)
+    simulate, late = exported(model), with_gaps(model, table)[1:]
+    for rows in (table, late, *[with_holes(table)] * has_rest(model)):
+        for warmup in (None, 6, 1000, *[0, 1] * has_rest(model)):
+            assert_close(simulate(rows, warmup), model.simulate(rows, warmup))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hidden x\nd(x)/dt = 900*(u - x)\nd(y)/dt = 0.3*(x - y)\nrange u in (0, 2), y in (0, 2)",
+        "y[k] = 0.3*y[k-1] + 0.3*y[k-70] + 0.4*u[k]",
+        "output y in (0, 1.2)\nd(y)/dt = 0.3*u - 0.2*y\nsubsteps 1",
+    ],
+)
+def test_stiff_equations_old_lags_and_a_rest_at_a_limit_equal_simulate(text):
+    model, table = system(text)
+    simulate, table = exported(model), with_gaps(model, pd.concat([table] * 2, ignore_index=True))
+    for warmup in (0, 76):
+        assert_close(simulate(table, warmup), model.simulate(table, warmup))
+
+
+def stamped(table, steps):
+    return table.set_axis(pd.to_timedelta(np.resize(steps, len(table)).cumsum(), unit="s"))
+
+
+@pytest.mark.parametrize("name", ["tanks", "heaters"])
+@pytest.mark.parametrize("steps", [[0.5], [1.5], [1, 0.2, 2.5, 1, 0.7]])
+def test_a_differential_model_runs_at_any_period_and_on_uneven_stamps(name, steps):
+    model, table = system(name)
+    table = stamped(with_gaps(model, table), steps)
+    for warmup in (0, 12):
+        assert_close(exported(model)(table, warmup), model.simulate(table, warmup))
+
+
+@pytest.mark.parametrize("text", [TANKS, HEATERS.replace("noise core = 0.02", "")])
+def test_steps_longer_than_its_own_are_as_accurate(text):
+    model, table = system(text)
+    table = stamped(table, np.multiply([1, 9, 2.5, 6], model.period or 1))
+    assert_close(exported(model)(table, 8), model.simulate(table, 8), share=1e-3)
+
+
+@pytest.mark.parametrize("steps", [[3], [2, 1.6, 2.4]])
+def test_a_model_with_a_dead_time_refuses_other_stamps(steps):
+    model, table = system("dead times")
+    with pytest.raises(ValueError, match="steps every 2 s"):
+        exported(model)(stamped(table, steps))
+
+
+def test_step_takes_rows_measurements_by_name_and_the_seconds_between():
+    model, table = system("heaters")
+    table, plant = stamped(with_gaps(model, table), [0.5]), module_of(model)
+    state = plant.State()
+    found = [plant.step(state, row, row.dropna(), seconds=0.5) for _, row in table.iterrows()]
+    assert_close(found, model.simulate(table, len(table)))
+    for arguments, message in [
+        (({"u": 1},), "no 'v'"),
+        (({"u": 1, "v": 1}, 2.0), "a value for each"),
+        (({"u": 1, "v": 1}, None, 0), "seconds must be positive"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            plant.step(state, *arguments)
 
 
 def test_the_module_runs_with_numpy_alone(tmp_path):

@@ -47,7 +47,7 @@ def _in_plant_units(model):
         return call("mul", Number(0.01), call("add", signal, Number(-1e5)))
 
     terms = [call("mul", Number(1e-3), map_signals(term, unscaled)) for term in model.terms]
-    return replace(model, terms=tuple(terms))
+    return model.with_terms(terms)
 
 
 def with_units(model, units, time=None):
@@ -85,6 +85,63 @@ def trials(seeds=1):
     return [*found, *((Model.parse(text), oracle.random_table(ROWS)) for text in odd), awkward()]
 
 
+TANKS = """
+hidden upper in (0, 2)
+param inflow = 0.07, a = 0.05
+const b = 0.06
+d(upper)/dt = inflow*u - a*sqrt(upper)
+d(y)/dt = a*sqrt(upper) - b*sqrt(y)
+period 4
+"""
+HEATERS = """
+hidden core
+def loss(x, h) = h*x + 0.01*x**2
+d(core)/dt = 0.3*(u - core)
+d(y)/dt = 0.2*core + 0.05*(z - y) - loss(y, 0.15)
+d(z)/dt = 0.1*v + 0.05*(y - z) - loss(z, 0.1)
+disturbance y = 0.05 ar (0.9) ma (0.3)
+disturbance z = 0.1
+noise core = 0.02
+"""
+SYSTEMS = {
+    "tanks": TANKS + "substeps 2",
+    "heaters": HEATERS + "substeps 1",
+    "stated start": "hidden x = 0.4\nx[k] = 0.7*x[k-1] + 0.3*u[k-1]\ny = x**2 + 0.1*v",
+    "coupled": "y[k] = 0.6*y[k-1] + 0.2*z[k-2] + 0.2*u[k]\nz[k] = 0.5*z[k-1] + 0.4*tanh(y[k]*v[k-1])",
+    "mixed": "hidden x\nx[k] = 0.5*x[k-1] + 0.5*lowpass(u[k], 3)\nd(y)/dt = 0.3*(x - y)\n"
+    "z = min(y, 1.1)*v\nsubsteps 1",
+    "dead times": "d(y)/dt = 0.2*(delay(u, 4.6) - y) - 0.05*delay(y, 5)\nperiod 2; substeps 2",
+    "random walk": "y[k] = 0.7*y[k-1] + 0.3*u[k-1]\ndisturbance y = 0.05 ar (1)",
+    "integrator": "hidden x\nx[k] = 0.6*x[k-1] + 0.1*u[k]\ny[k] = y[k-1] + 0.1*x[k-1]",
+    "limited output": "output y in (0, 1.6)\ny[k] = 0.5*y[k-1] + 0.9*u[k]\nnoise y = 0.1",
+    "fitted ranges": "y[k] = 0.4*y[k-2] + 0.6*resonance(u[k-1]*v[k], 5, 12)\n"
+    "range u in (0.5, 1.5), v in (0.5, 1.5), y in (0.4, 1.7)\nwarmup 7",
+    "static pair": "hidden h\nh = u*v\ny = sqrt(h)\nz = h + y",
+    "no state": "y[k] = u[k-2]*v[k]\nz[k] = y[k] + v[k-1]",
+}
+
+
+def system(name, seed=0):
+    """One of `SYSTEMS`, and a table of random inputs with outputs that it nearly follows."""
+    model = Model.parse(SYSTEMS.get(name, name))
+    table = oracle.random_table(ROWS, seed, ["u", "v", *model.outputs])
+    outputs = list(model.outputs)
+    table[outputs] = pd.DataFrame(model.simulate(table, 1)) + 0.1 * (table[outputs] - 1)
+    return model, table
+
+
+def with_gaps(model, table):
+    """`table` with every output measured on the first row, and then each on rows of its own."""
+    table = table.copy()
+    for every, name in enumerate(model.outputs, 2):
+        table.loc[(table.index % every == 1) | table.index.isin([2, 3]), name] = np.nan
+    return table
+
+
+def has_rest(model):
+    return model != Model.parse(SYSTEMS["integrator"])
+
+
 UNDEFINED = [
     "y[k] = sqrt(u[k])",
     "y[k] = abs(log(u[k]))",
@@ -120,9 +177,10 @@ GROWING = {
 """Whether each equation's answer to 200 rows of a step is a result, rather than a divergence."""
 
 
-def assert_close(found, expected):
-    """Equal within 1e-9 of the output's range, and missing on the same rows."""
-    expected = np.asarray(expected)
-    spread = np.nanmax(expected) - np.nanmin(expected)
-    slack = 1e-9 * spread + 1e-14 * np.nanmax(np.abs(expected))  # a constant has no range
-    np.testing.assert_allclose(found, expected, rtol=0, atol=slack)
+def assert_close(found, expected, share=1e-9):
+    """Equal within a `share` of each output's range, and missing on the same rows."""
+    assert np.shape(found) == np.shape(expected)
+    for ours, theirs in zip(*(np.atleast_2d(np.asarray(x).T) for x in (found, expected)), strict=True):
+        spread = np.nanmax(theirs) - np.nanmin(theirs)
+        slack = share * spread + 1e-14 * np.nanmax(np.abs(theirs))  # a constant has no range
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=slack)
