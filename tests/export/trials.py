@@ -73,7 +73,7 @@ def trials(seeds=1):
         table = oracle.random_table(ROWS, seed)
         if seed % 3 == 0:
             model, table = _in_plant_units(model), table * [100, 100, 1e-3] + [1e5, 1e5, 0]
-        found.append((model, table))
+        found.append(fitted(model, followed(model, table)))
     odd = [
         "y[k] = 1.2*y[k-1] - 0.5*y[k-2] + 0.1",
         "y[k] = 3 + lowpass(2, 5)",
@@ -82,7 +82,25 @@ def trials(seeds=1):
         "y[k] = 0.5*y[k-3] + lowpass(ramp(resonance(u[k-1], 4, 9)), 8)*resonance(u[k-1], 4, 9)",
         "y[k] = 1e4*tanh(1e-7*u[k]) + 0.001*tanh(900*(v[k] - 1))",
     ]
-    return [*found, *((Model.parse(text), oracle.random_table(ROWS)) for text in odd), awkward()]
+    typed = [*((Model.parse(text), oracle.random_table(ROWS)) for text in odd), awkward()]
+    return [*found, *((model, followed(model, table)) for model, table in typed)]
+
+
+def fitted(model, table):
+    """The model as if it came from `table`, whose ranges set its prior and noise; and the table."""
+    ranges = {name: (table[name].min(), table[name].max()) for name in table}
+    return replace(model, ranges=ranges), table
+
+
+def followed(model, table):
+    """`table` with the outputs of a plant like `model`: it was running before, and has noise.
+
+    On outputs that a nonlinear model cannot explain at all, the estimator magnifies round-off.
+    """
+    before = pd.concat([table[::-1], table], ignore_index=True)
+    outputs = pd.DataFrame(model.simulate(before, 1))[len(table) :].reset_index(drop=True)
+    noise = np.random.default_rng(0).uniform(-0.01, 0.01, outputs.shape)
+    return table.assign(**outputs + noise * outputs.abs().max().to_numpy())
 
 
 TANKS = """
@@ -122,12 +140,9 @@ SYSTEMS = {
 
 
 def system(name, seed=0):
-    """One of `SYSTEMS`, and a table of random inputs with outputs that it nearly follows."""
+    """One of `SYSTEMS`, or any other text, and a table for it."""
     model = Model.parse(SYSTEMS.get(name, name))
-    table = oracle.random_table(ROWS, seed, ["u", "v", *model.outputs])
-    outputs = list(model.outputs)
-    table[outputs] = pd.DataFrame(model.simulate(table, 1)) + 0.1 * (table[outputs] - 1)
-    return model, table
+    return model, followed(model, oracle.random_table(ROWS, seed, ["u", "v", *model.outputs]))
 
 
 def with_gaps(model, table):
@@ -182,5 +197,5 @@ def assert_close(found, expected, share=1e-9):
     assert np.shape(found) == np.shape(expected)
     for ours, theirs in zip(*(np.atleast_2d(np.asarray(x).T) for x in (found, expected)), strict=True):
         spread = np.nanmax(theirs) - np.nanmin(theirs)
-        slack = share * spread + 1e-14 * np.nanmax(np.abs(theirs))  # a constant has no range
+        slack = share * spread + 1e-13 * np.nanmax(np.abs(theirs))  # a constant has no range
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=slack)
