@@ -46,7 +46,9 @@ class FunctionBlock:
             names = self._declaration()
             while not self._take("END_VAR"):
                 names += self._declaration()
-            {"VAR_TEMP": self._temporaries, "VAR_INPUT": self._inputs}.get(section, []).extend(names)
+            {"VAR_TEMP": self._temporaries, "VAR_INPUT": self._inputs}.get(section, []).extend(
+                names
+            )
         self._body = self._block()
         assert self._tokens == ["END_FUNCTION_BLOCK"], self._tokens[:-9:-1]
 
@@ -146,7 +148,9 @@ class FunctionBlock:
             sign = self._take("-", "NOT")
             kind, value = self._primary()
             assert not sign or (sign == "NOT") == (kind == BOOL)
-            return kind, _applied({"-": operator.neg}.get(sign, operator.not_), value) if sign else value
+            return kind, _applied(
+                {"-": operator.neg}.get(sign, operator.not_), value
+            ) if sign else value
         (operators, takes, gives), (kind, value) = LEVELS[level], self._expression(level + 1)
         while symbol := self._take(*operators):
             other, right = self._expression(level + 1)

@@ -7,7 +7,18 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
 
-from tests.export.trials import GROWING, SYSTEMS, UNDEFINED, assert_close, has_rest, step_table, system, trials, with_gaps, with_holes
+from tests.export.trials import (
+    GROWING,
+    SYSTEMS,
+    UNDEFINED,
+    assert_close,
+    has_rest,
+    step_table,
+    system,
+    trials,
+    with_gaps,
+    with_holes,
+)
 from workbench import DivergenceError, Model
 
 pytestmark = pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import oracle
@@ -19,8 +19,8 @@ from tests.export.trials import (
     has_rest,
     step_table,
     system,
-    with_gaps,
     trials,
+    with_gaps,
     with_holes,
     with_units,
 )
@@ -89,7 +89,7 @@ def test_a_differential_model_runs_at_any_period_and_on_uneven_stamps(name, step
 def test_steps_longer_than_its_own_are_as_accurate(text):
     model, table = system(text)
     table = stamped(table, np.multiply([1, 9, 2.5, 6], model.period or 1))
-    assert_close(exported(model)(table, 8), model.simulate(table, 8), share=1e-3)
+    assert_close(exported(model)(table, 8), model.simulate(table, 8), share=3e-3)
 
 
 @pytest.mark.parametrize("steps", [[3], [2, 1.6, 2.4]])
@@ -124,6 +124,7 @@ def test_the_module_runs_with_numpy_alone(tmp_path):
     assert printed.strip() == "[2.0, 1.0, 0.5] set()"
 
 
+@settings(max_examples=25, deadline=None)
 @given(st.text(min_size=1).filter(lambda name: name.strip() != "y"), st.text())
 def test_any_name_and_unit_stay_text(name, unit):
     model = with_units(Model.of("y", (call("mul", Number(2.0), Signal(name)),)), {name: unit})

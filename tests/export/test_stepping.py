@@ -14,7 +14,16 @@ import pytest
 
 from tests import oracle
 from tests.export.controller import FunctionBlock
-from tests.export.trials import SYSTEMS, UNDEFINED, assert_close, awkward, has_rest, system, trials, with_gaps
+from tests.export.trials import (
+    SYSTEMS,
+    UNDEFINED,
+    assert_close,
+    awkward,
+    has_rest,
+    system,
+    trials,
+    with_gaps,
+)
 from workbench import Model
 from workbench.export.layout import Layout
 from workbench.model.expression.nodes import Number, Signal, call
@@ -103,7 +112,10 @@ def in_python(_, models):
         exec(model.export("python"), module)
 
         def run(inputs, measured):
-            state, named = module["State"](), [dict(zip(model.inputs, x, strict=True)) for x in inputs]
+            state, named = (
+                module["State"](),
+                [dict(zip(model.inputs, x, strict=True)) for x in inputs],
+            )
             samples = zip(named, measured, strict=True)
             return np.array([np.append(module["step"](state, *x), state.fault) for x in samples])
 
@@ -168,6 +180,13 @@ def test_sparse_measurements_are_followed_as_closely_as_the_free_run(build):
     assert np.abs(outputs - truth).max() < 0.01
 
 
+def test_an_estimate_that_goes_astray_is_doubted_as_simulate_doubts_it(build):
+    model, table = system("y[k] = lowpass(u[k], 20)**2\nrange u in (0.5, 1.5), y in (0.8, 1.2)")
+    table.loc[15:, "y"] += 1
+    outputs = sampled(*build([model]), model, table, 18)[0]
+    assert_close(outputs, model.simulate(table, 18))
+
+
 def test_numbers_beyond_single_precision_keep_their_values(build):
     model = Model.parse("y = 1e-60*(u*-3e70*u) + 1e10/(1e-45*v*1e45)")
     table = oracle.random_table(5)
@@ -175,14 +194,18 @@ def test_numbers_beyond_single_precision_keep_their_values(build):
 
 
 def test_a_long_free_run_does_not_shut_out_later_measurements(build):
-    model = Model.parse("hidden x = 0.3\nx[k] = 3.9*x[k-1]*(1 - x[k-1])\ny = x\ndisturbance y = 1e-4")
+    model = Model.parse(
+        "hidden x = 0.3\nx[k] = 3.9*x[k-1]*(1 - x[k-1])\ny = x\ndisturbance y = 1e-4"
+    )
     (run,) = build([model])
     measured = np.full((1000, 1), np.nan)
     measured[-12, 0] = 0.9 * run(np.empty((1000, 0)), measured)[-12, 0]
     for k in range(-11, -1):
         measured[k] = 3.9 * measured[k - 1] * (1 - measured[k - 1])
     last = run(np.empty((1000, 0)), measured)[-1]
-    assert last.tolist() == pytest.approx([3.9 * measured[-2, 0] * (1 - measured[-2, 0]), 0], abs=0.01)
+    assert last.tolist() == pytest.approx(
+        [3.9 * measured[-2, 0] * (1 - measured[-2, 0]), 0], abs=0.01
+    )
 
 
 @pytest.fixture(scope="module")
@@ -258,8 +281,9 @@ def test_the_c_file_may_be_included_twice_and_shows_its_hidden_states(tmp_path):
     assert float(printed) == pytest.approx(model.states(table.assign(u=0.5), 0).upper[0])
 
 
-def test_an_independent_parser_reads_the_structured_text():
-    assert blark.parse_source_code(system("coupled")[0].export("st")).exception is None
+@pytest.mark.parametrize("text", ["y[k] = lowpass(u[k], 3)", "y[k] = tanh(y[k-1]) - 0.5*u[k-1]"])
+def test_an_independent_parser_reads_the_structured_text(text):
+    assert blark.parse_source_code(Model.parse(text).export("st")).exception is None
 
 
 @pytest.mark.parametrize(

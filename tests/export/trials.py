@@ -125,7 +125,8 @@ SYSTEMS = {
     "tanks": TANKS + "substeps 2",
     "heaters": HEATERS + "substeps 1",
     "stated start": "hidden x = 0.4\nx[k] = 0.7*x[k-1] + 0.3*u[k-1]\ny = x**2 + 0.1*v",
-    "coupled": "y[k] = 0.6*y[k-1] + 0.2*z[k-2] + 0.2*u[k]\nz[k] = 0.5*z[k-1] + 0.4*tanh(y[k]*v[k-1])",
+    "coupled": "y[k] = 0.6*y[k-1] + 0.2*z[k-2] + 0.2*u[k]\n"
+    "z[k] = 0.5*z[k-1] + 0.4*tanh(y[k]*v[k-1])",
     "mixed": "hidden x\nx[k] = 0.5*x[k-1] + 0.5*lowpass(u[k], 3)\nd(y)/dt = 0.3*(x - y)\n"
     "z = min(y, 1.1)*v\nsubsteps 1",
     "dead times": "d(y)/dt = 0.2*(delay(u, 4.6) - y) - 0.05*delay(y, 5)\nperiod 2; substeps 2",
@@ -195,7 +196,9 @@ GROWING = {
 def assert_close(found, expected, share=1e-9):
     """Equal within a `share` of each output's range, and missing on the same rows."""
     assert np.shape(found) == np.shape(expected)
-    for ours, theirs in zip(*(np.atleast_2d(np.asarray(x).T) for x in (found, expected)), strict=True):
+    for ours, theirs in zip(
+        *(np.atleast_2d(np.asarray(x).T) for x in (found, expected)), strict=True
+    ):
         spread = np.nanmax(theirs) - np.nanmin(theirs)
         slack = share * spread + 1e-13 * np.nanmax(np.abs(theirs))  # a constant has no range
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=slack)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -93,17 +94,19 @@ def definition(name: str) -> Node:
 
 def slope(name: str, side: int) -> Node:
     """The slope that a primitive declares by one argument, as a tree in `a`, `b` and `v`."""
+    declared = PRIMITIVES[name].slopes[side]
+    names = declared.__globals__ | {"math": np}  # whose functions take more than floats
     try:
-        return _traced(PRIMITIVES[name].slopes[side], ())
-    except TypeError:
+        return _traced(FunctionType(declared.__code__, names, closure=declared.__closure__), ())
+    except (TypeError, AttributeError):
         raise ValueError(
-            f"The slope of {name} cannot be exported. Write it with arithmetic, `if` and NumPy's "
-            "functions, not those of `math`."
+            f"The slope of {name} cannot be exported. Write it with arithmetic, `if` and the "
+            "functions that are primitives."
         ) from None
 
 
 def _traced(function: Callable[..., Any], answers: tuple[bool, ...]) -> Node:
-    """What `function` computes if its first tests have these `answers`, and either way after them."""
+    """What `function` computes if its first tests have these `answers`, and any after them."""
     asked: list[Node] = []
 
     def ask(test: Node) -> bool:
@@ -124,12 +127,14 @@ class _Tracer(np.lib.mixins.NDArrayOperatorsMixin):
     tree: Node
     ask: Callable[[Node], bool]
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any) -> "_Tracer":
-        name = _UFUNCS.get(ufunc.__name__, ufunc.__name__)
-        return _Tracer(Call(name, tuple(map(_tree, args))), self.ask)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any) -> Any:
+        node = Call(_UFUNCS.get(ufunc.__name__, ufunc.__name__), tuple(map(_tree, args)))
+        if node.name in _TESTS:
+            return self.ask(node)
+        return _Tracer(node, self.ask) if node.name in PRIMITIVES else NotImplemented
 
     def __bool__(self) -> bool:
-        return self.ask(self.tree)
+        return self.ask(call("not_equal", self.tree, ZERO))
 
 
 def _tree(value: Any) -> Node:

@@ -64,7 +64,9 @@ class Language:
             name: f"{self.library(name)}({', '.join(['{}'] * primitive.arity)})"
             for name, primitive in PRIMITIVES.items()
         }
-        dialect = Dialect(self.number, lambda leaf: leaf.name, OPERATORS, functions | self.functions)
+        dialect = Dialect(
+            self.number, lambda leaf: leaf.name, OPERATORS, functions | self.functions
+        )
         printer = Printer(description, ports, layout.name, self.syntax, dialect, self.base)
         return jinja.from_string(self.template).render(
             facts,

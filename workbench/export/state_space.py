@@ -15,7 +15,9 @@ def to_control(linear: Any) -> Any:
     if not hasattr(linear, "A"):
         raise ValueError("Linearise the model first: to_control(analysis.linearise(model, point)).")
     if not linear.inputs:
-        raise ValueError(f"The model of {linear.outputs[0]!r} has no inputs, so it is not a system.")
+        raise ValueError(
+            f"The model of {linear.outputs[0]!r} has no inputs, so it is not a system."
+        )
     names, count = [*linear.outputs, *linear.inputs], len(linear.outputs)
     for place, name in enumerate(names):
         if "." in name:

@@ -154,7 +154,11 @@ class Printer:
         parts = name, *map(self._text, [*ends, ast.BinOp(ends[1], ast.Sub(), ast.Constant(1))])
         if vector := kind == "across" and self._spelt("across", *parts):
             return [*vector, *self._block(body, known)]
-        return [*self._spelt("for", *parts), *self._inner(body, known), *self._spelt("end for", name)]
+        return [
+            *self._spelt("for", *parts),
+            *self._inner(body, known),
+            *self._spelt("end for", name),
+        ]
 
     def _text(self, expression: ast.expr) -> str:
         return self._dialect.write(self._node(expression))
@@ -169,7 +173,7 @@ class Printer:
         return f"({self._text(test)})" if isinstance(test, loose) else self._text(test)
 
     def _value(self, expression: ast.expr) -> Node | int:
-        """A whole number or a truth that is known already, or else a tree whose signals are text."""
+        """A whole number or truth that is known already, or else a tree whose signals are text."""
         syntax = self._syntax
         match expression:
             case ast.Constant(int(value) | float(value)):
@@ -184,13 +188,17 @@ class Printer:
                 indices = syntax["comma"].join(map(self._text, based))
                 return Signal(syntax["index"].format(self._text(array), indices))
             case ast.BinOp(left, op, right):
-                return self._arithmetic(_ARITHMETIC[type(op)], self._value(left), self._value(right))
+                return self._arithmetic(
+                    _ARITHMETIC[type(op)], self._value(left), self._value(right)
+                )
             case ast.UnaryOp(ast.USub(), ast.Constant(float(value))):
                 return Number(-value)
             case ast.UnaryOp(ast.USub(), operand):
                 return call("neg", self._node(operand))
             case ast.UnaryOp(ast.Not(), operand):
-                return Signal(syntax["Not"].format(self._operand(operand, ast.BoolOp | ast.Compare)))
+                return Signal(
+                    syntax["Not"].format(self._operand(operand, ast.BoolOp | ast.Compare))
+                )
             case ast.BoolOp(op, tests):
                 joined = syntax[type(op).__name__].join(self._operand(t, ast.BoolOp) for t in tests)
                 return Signal(joined)

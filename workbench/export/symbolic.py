@@ -90,6 +90,8 @@ class _Converter:
         name, args = node.name, [self._converted(arg, arguments) for arg in node.args]
         if own := self._own.get(name):
             return self._converted(own.body, dict(zip(own.arguments, args, strict=True)))
+        if name in FILTERS and args[0].is_number:
+            return args[0]
         if name in _FUNCTIONS or not PRIMITIVES[name].definition:
             result = (_FUNCTIONS.get(name) or getattr(sympy, name))(*args)
         elif _nesting(node, name) > _SPELT:

@@ -8,6 +8,9 @@ _TEMPLATE = """\
 {% set result = name ~ "_outputs" if several else "double" %}
 {% set arguments = name ~ "_state *s, const " ~ name ~ "_inputs *in" %}
 {% set measured = (", " ~ result ~ " measured") * dynamic %}
+{% macro bundled(values) -%}
+{{ "(%s){%s}" % (result, values | join(", ")) if several else values[0] }}
+{%- endmacro %}
 /*
 {% for line in heading %}
 {{ (" * " + line).rstrip() }}
@@ -50,12 +53,13 @@ typedef struct {
     {% endfor %}
     {% for names, kind, shape, comment in fields %}
     {% set size = "[%s]" % shape | join("][") if shape else "" %}
-    {{ kind | replace("real", "double") }} {{ names | join(size ~ ", ") ~ size }};{{ " /* %s */" % comment if comment }}
+    {% set note = " /* %s */" % comment if comment else "" %}
+    {{ kind | replace("real", "double") }} {{ names | join(size ~ ", ") ~ size }};{{ note }}
     {% endfor %}
 } {{ name }}_state;
 
-/* Each of these takes one sample, and returns the output{{ "s" * several }}. If an input or a result is not
- * finite, it raises s->fault, holds the state and returns the last good output{{ "s" * several }}. */
+/* Each of these takes one sample, and returns the output. If an input or a result is not
+ * finite, it raises s->fault, holds the state and returns the last good output. */
 
 /* The first sample.{{ " The output is `measured`, so that there is no bump. Pass NAN if there is
  * no measurement, and the model starts at rest." * dynamic }} */
@@ -86,7 +90,7 @@ static void {{ name }}_{{ procedure }}({{ name }}_state *s);
 {{ result }} {{ name }}_step({{ arguments }})
 {
 {% if dynamic %}
-    return {{ name }}_track(s, in, {{ "(%s){NAN%s}" % (result, ", NAN" * (outputs | length - 1)) if several else "NAN" }});
+    return {{ name }}_track(s, in, {{ bundled(["NAN"] * outputs | length) }});
 }
 
 {{ result }} {{ name }}_track({{ arguments }}{{ measured }})
@@ -101,7 +105,7 @@ static void {{ name }}_{{ procedure }}({{ name }}_state *s);
     (void)in;
     {% endfor %}
     {{ name }}_sample(s);
-    return {{ ("(%s){" % result) * several }}s->out_{{ outputs | join(", s->out_", "stem") }}{{ "}" * several }};
+    return {{ bundled(["s->out_" ~ outputs | join(", s->out_", "stem")]) }};
 }
 {% for procedure, lines in procedures.items() %}
 

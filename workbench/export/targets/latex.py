@@ -25,9 +25,11 @@ def write(subject: Subject) -> str:
         for name in (*model.outputs, *model.inputs)
         if subject.units.get(name)
     ]
+    hidden = ", ".join(map(printing.latex_name, model.hidden))
     lines = [
         model.latex(digits=None),
         *dict.fromkeys(filter(None, map(_definition, calls))),
+        *[rf"\text{{not measured: }} {hidden}"] * bool(hidden),
         *(line for each in model.equations for line in _noise(each)),
         *map(_upright, subject.timing),
         *units,

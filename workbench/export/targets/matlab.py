@@ -8,7 +8,8 @@ from workbench.export.target import Target
 
 _TEMPLATE = """\
 function result = {{ name }}(data, warmup)
-% {{ "A column for each output" if outputs[1:] else "The output" }} on each row of data; NaN where an input is missing. Save as {{ name }}.m.
+% A column for each output, on each row of data; NaN where an input is missing.
+% Save as {{ name }}.m.
 %
 {% for line in heading %}
 {{ ("% " + line).rstrip() }}
@@ -42,7 +43,8 @@ end
 result = NaN(rows, {{ outputs | length }});
 measured = result;
 {% for each in outputs if model.dynamic %}
-measured(:, {{ loop.index }}) = column(data, rows, {{ text(each.name) }}, 'out_{{ each.stem }}', result(:, 1));
+measured(:, {{ loop.index }}) = column(data, rows, {{ text(each.name) }}, ...
+    'out_{{ each.stem }}', result(:, 1));
 {% endfor %}
 edges = diff([0; ~any(isnan(inputs), 2); 0]);
 for ends = [find(edges > 0), find(edges < 0) - 1]'
@@ -71,8 +73,9 @@ end
 function [result, s] = free_run(inputs, warm, start)
 % One segment's outputs up to any fault, and its last state. It may share another's start.
 {% for names, kind, shape, comment in fields %}
+{% set zero = "zeros(%s)" % ([1] + shape)[-2:] | join(", ") if shape else 0 %}
 {% for each in names %}
-s.{{ each }} = {{ "zeros(%s)" % ([1] + shape)[-2:] | join(", ") if shape else 0 }};{{ " % " ~ comment if comment and loop.first }}
+s.{{ each }} = {{ zero }};{{ " % " ~ comment if comment and loop.first }}
 {% endfor %}
 {% endfor %}
 result = NaN(size(inputs, 1), {{ outputs | length }});

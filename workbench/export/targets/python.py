@@ -9,6 +9,7 @@ from workbench.model.expression.nodes import DELAY
 
 _TEMPLATE = '''\
 {% set several, dynamic = outputs | length > 1, model.dynamic %}
+{% set zeros = {"real": 0.0, "int": 0, "bool": False} %}
 """A model of a plant: call simulate(table), or step(state, inputs). Needs only NumPy."""
 
 {% for line in heading %}
@@ -44,8 +45,9 @@ class State:
         self.hidden_{{ each.stem }} = 0.0
         {% endfor %}
         {% for names, kind, shape, comment in fields %}
+        {% set zero = "np.zeros(%s)" % shape if shape else zeros[kind] %}
         {% for each in names %}
-        self.{{ each }} = {{ "np.zeros(%s)" % shape if shape else {"real": 0.0, "int": 0, "bool": False}[kind] }}{{ "  # " ~ comment if comment and loop.first }}
+        self.{{ each }} = {{ zero }}{{ "  # " ~ comment if comment and loop.first }}
         {% endfor %}
         {% endfor %}
 
@@ -73,8 +75,11 @@ def simulate(table, warmup=None):
         raise ValueError(f"warmup must be a whole number from 0, not {warmup!r}.")
     result, usable = np.full((rows, len(OUTPUTS)), np.nan), ~np.isnan(inputs).any(axis=1)
     measured = np.transpose([_numbers(_find(columns, name, result[:, 0])) for name in OUTPUTS])
-    seconds = {{ "np.append(np.nan, _steps(table, columns, rows))[:rows]" if dynamic else "np.ones(rows)" }}
-    kept, breaks = np.flatnonzero(usable), np.isnan(seconds) | ~np.roll(usable, 1)
+    seconds = np.ones(rows)
+    {% if dynamic %}
+    seconds[1:] = _steps(table, columns, rows)
+    {% endif %}
+    kept, breaks = np.flatnonzero(usable), np.isnan(seconds) | ~np.append(False, usable)[:-1]
     seconds[breaks] = np.median(seconds[~breaks]) if not breaks.all() else 1.0
     for part in filter(len, np.split(kept, np.flatnonzero(breaks[kept]))):
         segment = inputs[part], seconds[part], measured[part[:{{ "warmup" if dynamic else 0 }}]]
@@ -93,7 +98,7 @@ def simulate(table, warmup=None):
 
 
 def step(state, inputs, measured=None{{ ", seconds=PERIOD" * elastic }}):
-    """Take one sample, and return the output{{ "s as an array" * several }}. Begin with `state = State()`.
+    """Take one sample, and return the output{{ "s" * several }}. Begin with `state = State()`.
 
     {% if dynamic %}
     `inputs` maps the names of INPUTS to numbers. `measured` corrects the state, and comes back as
@@ -118,7 +123,8 @@ def step(state, inputs, measured=None{{ ", seconds=PERIOD" * elastic }}):
     state.initial[:] = _numbers(measured)
     with np.errstate(all="ignore"):
         row = _numbers([inputs[name] for name in INPUTS])
-        return {{ "np.array" if several else "float" }}(_take(state, row, {{ "seconds" if elastic else "None" }}, state.initial){{ "[0]" if not several }})
+        outputs = _take(state, row, {{ "seconds" if elastic else "None" }}, state.initial)
+    return {{ "np.array(outputs)" if several else "float(outputs[0])" }}
 {% for procedure, lines in procedures.items() %}
 
 
@@ -179,7 +185,8 @@ def _limits(inputs, seconds, warm, result, start):
         limits = np.fmax.reduce([limits, *pushes])
     if (peaks < {{ divergence.HOPELESS }} * limits).all() and (peaks > limits).any():
         again = np.tile(np.arange(rows), {{ divergence.REPEATS }})
-        if not (np.abs(_run(inputs[again], seconds[again], warm)[0]) > {{ divergence.GROWTH }} * peaks).any():
+        longer = _run(inputs[again], seconds[again], warm)[0]
+        if not (np.abs(longer) > {{ divergence.GROWTH }} * peaks).any():
             return np.inf
     return np.nextafter(limits, np.inf)
 {% endif %}

@@ -12,6 +12,10 @@ from workbench.export.target import Target
 _TEMPLATE = """\
 {% set several, dynamic = outputs | length > 1, model.dynamic %}
 {% set types = {"real": "LREAL", "int": "INT", "bool": "BOOL"} %}
+{% macro measured(output) %}measured{{ ("_" ~ output.stem) * several }}{% endmacro %}
+{% macro array(shape) -%}
+ARRAY[{% for n in shape %}0..{{ [n - 1, 1] | max }}{{ ", " if not loop.last }}{% endfor %}] OF
+{%- endmacro %}
 (*
 {% for line in heading %}
 {{ ("   " + line).rstrip() }}
@@ -31,7 +35,7 @@ VAR_INPUT
     in_{{ each.stem }} : LREAL;
     {% endfor %}
     {% for each in outputs if dynamic %}
-    measured{{ ("_" ~ each.stem) * several }} : LREAL; (* read only while track is set *)
+    {{ measured(each) }} : LREAL; (* read only while track is set *)
     {% if several %}
     missing_{{ each.stem }} : BOOL; (* this sample has no such measurement *)
     {% endif %}
@@ -51,7 +55,8 @@ VAR_OUTPUT
 END_VAR
 VAR
     {% for names, kind, shape, comment in fields %}
-    {{ names | join(", ") }} : {% if shape %}ARRAY[{% for size in shape %}0..{{ [size - 1, 1] | max }}{{ ", " if not loop.last }}{% endfor %}] OF {% endif %}{{ types[kind] }};{{ " (* %s *)" % comment if comment }}
+    {% set note = " (* %s *)" % comment if comment else "" %}
+    {{ names | join(", ") }} : {{ array(shape) ~ " " if shape }}{{ types[kind] }};{{ note }}
     {% endfor %}
 END_VAR
 {% if locals %}
@@ -68,7 +73,8 @@ END_VAR
 started := started AND NOT restart;
 (* A value beyond 3.0E38 counts as not finite, and so as missing. *)
 {% for each in outputs %}
-seen[{{ loop.index0 }}] := SEL(track{{ (" AND NOT missing_" ~ each.stem) * several }}, LREAL#3.3E38, measured{{ ("_" ~ each.stem) * several }});
+{% set known = "track" ~ (" AND NOT missing_" ~ each.stem) * several %}
+seen[{{ loop.index0 }}] := SEL({{ known }}, LREAL#3.3E38, {{ measured(each) }});
 {% endfor %}
 {% endif %}
 {{ procedures.sample | join("\\n") }}
