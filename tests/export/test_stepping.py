@@ -187,6 +187,16 @@ def test_an_estimate_that_goes_astray_is_doubted_as_simulate_doubts_it(build):
     assert_close(outputs, model.simulate(table, 18))
 
 
+def test_a_measurement_beyond_the_limit_is_still_taken_as_known(build):
+    model = Model.parse(
+        "output y in (0, 1.6)\ny[k] = 0.3*y[k-1] + 0.3*y[k-2] + 0.5*u[k]\nnoise y = 0.1"
+    )
+    table = oracle.random_table(9).assign(y=[1.4, 1.5, 1.9, 1.2, *[np.nan] * 5])
+    outputs = sampled(*build([model]), model, table, 4)[0]
+    assert_close(outputs, model.simulate(table, 4))
+    assert_close(outputs, model.simulate(table, 9))
+
+
 def test_numbers_beyond_single_precision_keep_their_values(build):
     model = Model.parse("y = 1e-60*(u*-3e70*u) + 1e10/(1e-45*v*1e45)")
     table = oracle.random_table(5)

@@ -276,6 +276,7 @@ def track(
             for i in range(len(program.lines)):
                 if program.lines[i].exact and not np.isnan(measured[program.lines[i].anchor]):
                     step.now[i] = measured[program.lines[i].anchor]
+                    fill(step.jacobian[i], 0.0)  # it is known, even if the model cannot reach it
             for j in range(len(lines)):
                 result[outputs + j, row] = step.now[lines[j]]
             _predict(kalman, step, work)
