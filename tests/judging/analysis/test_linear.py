@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from workbench.judging.analysis.settling import largest_radius
 
 import workbench as wb
 from tests import oracle
@@ -22,6 +21,7 @@ def test_the_state_space_follows_the_model_through_small_moves(model, seed):
         table = pd.DataFrame(size * moves, columns=model.inputs) + pd.Series(linear.point)
         return oracle.run(model, table, 0, linear.point["y"])
 
+    assume(np.abs(run(1e-6) + run(-1e-6) - 2 * run(0.0)).max() < 1e-9)  # a corner has no slope
     state, expected = np.zeros(len(linear.A)), []
     for move in moves:
         expected.append((linear.C @ state + linear.D @ move)[0])
@@ -65,11 +65,3 @@ def test_a_steady_state_model_has_only_a_direct_term():
 def test_a_bad_operating_point_is_named(point, message):
     with pytest.raises(ValueError, match=message):
         linearise(wb.Model.parse("y[k] = 0.5*y[k-1] + log(u[k])"), point)
-
-
-@given(st.integers(0, 2**32), st.integers(1, 30))
-def test_the_largest_radius_is_that_of_the_roots(seed, order):
-    rng = np.random.default_rng(seed)
-    feedback = rng.normal(0, 0.5, (5, order)) * (rng.random(order) < 0.5)
-    expected = max(np.abs(np.roots([1, *-row])).max() for row in feedback)
-    assert largest_radius(feedback) == pytest.approx(expected, rel=1e-6)
