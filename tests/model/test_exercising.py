@@ -62,3 +62,8 @@ def test_a_rounded_system_keeps_its_names_constants_and_behaviour(name):
     assert len(shown.plant()) < len(model.plant())
     run = np.asarray(model.simulate(table))
     np.testing.assert_allclose(shown.simulate(table), run, atol=1e-3 * np.ptp(run))
+
+
+def test_a_model_that_runs_away_at_the_end_of_its_input_range_is_still_rounded():
+    text = "y[k] = 0.912345678912*y[k-1]*u[k] + 1; range u in (-2, 2), y in (0, 3)"
+    assert len(Model.parse(text).plant(3)) < len("y[k] = 0.91234567*y[k-1]*u[k] + 1")

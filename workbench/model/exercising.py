@@ -22,6 +22,7 @@ _LONGEST_HOLD = 300
 _GROSS = 0.1  # of an output's range: a run this far from the stiff scheme's is no solution
 _ROUNDING = 0.02  # of the model's own error: what all rounding together may change its output by
 _LEAST_ERROR, _UNKNOWN_ERROR = 1e-6, 1e-3  # of the output's range
+_RUNAWAY = 100.0  # times the output's range
 _TYPED_DIGITS, _MOST_DIGITS = 7, 12
 
 
@@ -107,12 +108,13 @@ def rounded(system: System, digits: int, error: float | None, scheme: Scheme) ->
     step = lower(loose, scheme=scheme)
     program, names, count = step.program(), step.numbers, len(system.outputs)
     with np.errstate(all="ignore"):
+        stated = np.array([np.ptp(system.ranges.get(name, 0.0)) for name in system.outputs])
         for reach in (1.0, 0.5, 0.25, 0.1):  # a plant may never have been held at its extremes
             records = exercise(system, 2_000, reach)
             starts = steady.starts(program, records)[0]
-            if np.isfinite(values := simulation.run(program, records, starts)).all():
+            values = simulation.run(program, records, starts)
+            if (np.ptp(values, axis=1) < np.where(stated, _RUNAWAY * stated, np.inf)).all():
                 break
-        stated = [np.ptp(system.ranges.get(name, 0.0)) for name in system.outputs]
         allowed = _ROUNDING * max(error or _UNKNOWN_ERROR, _LEAST_ERROR)
         noise = np.zeros((count, 7))
         noise[:, 2] = allowed * (
