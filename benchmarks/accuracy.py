@@ -14,6 +14,7 @@ import argparse
 import json
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -73,7 +74,7 @@ def score(task: Task, seed: int, seconds: float) -> dict[str, object]:
 
     def error(model: wb.Model) -> float:
         try:
-            return model.rmse(task.unseen, task.warmup) / task.unit
+            return float(model.rmse(task.unseen, task.warmup)) / task.unit
         except wb.DivergenceError:
             return math.inf
 
@@ -89,7 +90,7 @@ def score(task: Task, seed: int, seconds: float) -> dict[str, object]:
         "parameters": model.parameters,
         "irrelevant": len(set(task.irrelevant) & set(model.inputs)),
         "dynamic": task.data.dynamic,
-        "equation": model.equation(digits=4),
+        "equation": model.plant(4),
     }
 
 
@@ -125,6 +126,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the names to run")
     parser.add_argument("--out", type=Path, help="a CSV file for every run and its equation")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", wb.DataWarning)  # unseen data often leaves the training range
     if options.suite in ("test", "splits") and options.folder is None:
         parser.error(f"{options.suite} needs a folder")
 

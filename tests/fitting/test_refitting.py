@@ -134,12 +134,11 @@ def test_an_unstable_plant_with_a_hidden_state_is_fitted():
 
 
 def test_a_plant_that_misfits_keeps_the_numbers_that_simulate_best():
-    table = logged(SYSTEMS["tanks"], 600, 0, 0.005, upper=5, level=3)
-    data, text = dataset(SYSTEMS["tanks"], table), "d(level)/dt = 0.01*pump - 0.01*level + 0.01"
+    plant = Model.parse("d(y)/dt = (u**3 - y)/10", period=1)
+    data, text = dataset(plant, logged(plant, 600, 0, 0.005, y=1)), "d(y)/dt = 0.1*u - 0.1*y + 0"
     model, plain = wb.refit(text, data), wb.refit(text, data, disturbance="none")
-    if model.rmse(data) < 0.3 * table.level.std():
-        assert model.terms == pytest.approx(plain.terms)
-    assert model.rmse(data, horizon=1) < 0.2 * plain.rmse(data, horizon=1)
+    assert model.terms == plain.terms
+    assert model.rmse(data, horizon=1) < 0.5 * plain.rmse(data, horizon=1)
 
 
 def test_the_wiener_equation_is_recovered_from_a_record_that_is_not_at_rest():
@@ -156,7 +155,11 @@ def test_short_experiments_each_have_their_own_start():
         logged(plant, 25, seed, 0.002, position=seed % 3 - 1, speed=1 - seed % 2)
         for seed in range(12)
     ]
-    text = "hidden speed\nd(position)/dt = speed\nd(speed)/dt = force - c*speed - k*position - 0.5*position**3\nparam c = 1, k = 1\nperiod 0.5"
+    text = """
+        hidden speed; param c = 1, k = 1; period 0.5
+        d(position)/dt = speed
+        d(speed)/dt = force - c*speed - k*position - 0.5*position**3
+    """
     model = wb.refit(text, wb.Dataset(tables, output="position"))
     assert model.values == pytest.approx({"c": 0.3, "k": 2}, rel=0.01)
 

@@ -25,25 +25,45 @@ def slow_plant(seed, pole, offset, noise=0.02):
 
 
 @settings(max_examples=12)
-@given(st.integers(0, 99), st.floats(0.9, 0.995), st.sampled_from([0, 5, 350]), st.sampled_from([0.03, 0.001]))
+@given(
+    st.integers(0, 99),
+    st.floats(0.9, 0.995),
+    st.sampled_from([0, 5, 350]),
+    st.sampled_from([0.03, 0.001]),
+)
 def test_what_is_shown_keeps_the_error_within_one_per_cent(seed, pole, offset, noise):
     table, unseen = (slow_plant(each, pole, offset, noise) for each in (seed, seed + 100))
     model = wb.refit(SECOND_ORDER, wb.Dataset(table, output="y"))
     for text in (model.equation(3), str(model) + "\nwarmup 32"):
         assert Model.parse(text).rmse(table) == pytest.approx(model.rmse(table), rel=0.01)
-    assert Model.parse(model.equation(3)).rmse(unseen) == pytest.approx(model.rmse(unseen), rel=0.01)
+    assert Model.parse(model.equation(3)).rmse(unseen) == pytest.approx(
+        model.rmse(unseen), rel=0.01
+    )
 
 
 def test_signals_far_from_zero_are_written_about_their_operating_point():
     u = oracle.steps(np.random.default_rng(0), 400, 345, 355)
-    y = 80 + lfilter([0, 0.41237], [1, -0.71234], u - 350) + np.random.default_rng(1).normal(0, 0.2, 400)
-    model = wb.refit("y[k] = 0 + 0.5*y[k-1] + 1*u[k-1]", wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y"))
-    assert re.fullmatch(r"y\[k\] = \d\d(\.\d{,3})? \+ 0\.7\d{,3}\*\(y\[k-1\] - 80\) \+ 0\.4\d{,3}\*\(u\[k-1\] - 350\)", model.plant(3))
+    y = (
+        80
+        + lfilter([0, 0.41237], [1, -0.71234], u - 350)
+        + np.random.default_rng(1).normal(0, 0.2, 400)
+    )
+    model = wb.refit(
+        "y[k] = 0 + 0.5*y[k-1] + 1*u[k-1]", wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y")
+    )
+    assert re.fullmatch(
+        r"y\[k\] = \d\d(\.\d{,3})? \+ 0\.7\d{,3}\*\(y\[k-1\] - 80\)"
+        r" \+ 0\.4\d{,3}\*\(u\[k-1\] - 350\)",
+        model.plant(3),
+    )
     assert r"- 350\right)" in model.latex()
 
 
 def test_only_the_numbers_that_need_more_digits_get_them():
-    model = Model.parse("y[k] = 0.99912345678*y[k-1] + 0.001*u[k] + 1.2345678e-7*v[k]\nrange u in (0, 1), v in (0, 1), y in (0, 1)")
+    model = Model.parse(
+        "y[k] = 0.99912345678*y[k-1] + 0.001*u[k] + 1.2345678e-7*v[k]\n"
+        "range u in (0, 1), v in (0, 1), y in (0, 1)"
+    )
     pole, _, slight = (term.args[0].value for term in model.rounded(2).terms)
     assert (pole, slight) == (pytest.approx(0.99912345678, abs=1e-7), 1.2e-7)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from workbench.objectives import dead_time, gain, k_step
 
 import workbench as wb
 from tests.fitting.test_refitting import dataset, logged
 from tests.model.systems import SYSTEMS
 from tests.search.plant import plant_table
-from workbench.objectives import dead_time, gain, k_step
 
 HEATERS = SYSTEMS["heaters"]
 
@@ -19,7 +19,9 @@ def data():
 
 def test_every_objective_scores_a_system(data, tmp_path):
     own = [k_step(4), gain("Q1", high=0), dead_time("Q2", low=2)]
-    search = wb.Search(data.only("T1"), monitor=[*(wb.OBJECTIVES.keys() - {"rmse", "size"}), *own], seed=0)
+    search = wb.Search(
+        data.only("T1"), monitor=[*(wb.OBJECTIVES.keys() - {"rmse", "size"}), *own], seed=0
+    )
     model = search.add(HEATERS, refit=False).archive[0]
     scores = search.archive.to_frame().iloc[0]
     rates = np.array([[-0.03, 0.01], [0.01, -0.03]])
@@ -42,11 +44,16 @@ def test_a_search_for_several_outputs_says_what_to_do(data):
 
 def test_the_front_the_text_and_the_file_all_give_one_error(tmp_path):
     table = plant_table(200)[20:]
-    search = wb.Search(wb.Dataset(table, output="y"), seed=1).add("y[k] = 1*lowpass(u[k-1], 3)").run(3)
+    search = (
+        wb.Search(wb.Dataset(table, output="y"), seed=1).add("y[k] = 1*lowpass(u[k-1], 3)").run(3)
+    )
     for model, (error, _) in zip(search.archive, search.archive.scores, strict=True):
         model.save(tmp_path / "model.json")
         for twin in (model, wb.Model.parse(model.equation()), wb.load(tmp_path / "model.json")):
             errors = (table.y - twin.simulate(table))[search.problem.warmup :]
             assert np.sqrt(np.mean(errors**2)) == pytest.approx(error, rel=1e-7)
-            assert (twin.parameters, twin.rmse(table)) == (model.parameters, pytest.approx(error, rel=1e-7))
+            assert (twin.parameters, twin.rmse(table)) == (
+                model.parameters,
+                pytest.approx(error, rel=1e-7),
+            )
         assert wb.Model.parse(model.equation()) == model

@@ -68,7 +68,7 @@ def complexity(program: Program, count: int) -> float:
 
 
 def written_complexity(system: System) -> float:
-    """About what `complexity` would charge for a system as it is written, and not as it is lowered."""
+    """About what `complexity` would charge for a system as it is written, not as lowered."""
     return system.parameters + _NODE * (system.size - system.parameters)
 
 

@@ -124,7 +124,7 @@ def follows(innovations: Floats, signals: Floats) -> bool:
 
     These are Lagrange multiplier tests, which chance passes about once in a thousand times each.
     """
-    from scipy.stats import chi2  # slow to import
+    from scipy.special import chdtri  # slow to import
 
     known = np.flatnonzero(~np.isnan(innovations))
     moves = np.vstack([signals, np.diff(signals, prepend=signals[:, :1])])[:, known]
@@ -136,7 +136,7 @@ def follows(innovations: Floats, signals: Floats) -> bool:
     ).T
     for target in (innovations[known], np.abs(innovations[known])) if len(known) else ():
         weights, _, rank, _ = np.linalg.lstsq(features, target)
-        if len(known) * np.var(features @ weights) > chi2.isf(1e-3, max(rank - 1, 1)) * np.var(
+        if len(known) * np.var(features @ weights) > chdtri(max(int(rank) - 1, 1), 1e-3) * np.var(
             target
         ):
             return True

@@ -17,21 +17,22 @@ from workbench.model.kernels.least_squares import NO_SITES, NOTHING, Effort
 from workbench.model.kernels.prior import start_seeds
 from workbench.model.kernels.program import Program, Records, parameters
 from workbench.model.lowering import lower
-from workbench.model.system import Disturbance, System
+from workbench.model.model import Model
+from workbench.model.system import Disturbance
 
 _RELOWERINGS, _DELAY_REACH = 30, 1.5  # the second is in samples
 
 
 class Estimate(NamedTuple):
-    """A fitted `system`, its whitened `loss`, and the `values` of its outputs and other equations."""
+    """A fitted `system`, its whitened `loss`, and the `values` of its outputs and equations."""
 
     loss: float
-    system: System
+    system: Model
     values: Floats
 
 
-class Lowered(NamedTuple):
-    """A plant's `program`, the `names` and `bounds` of its numbers, and the lines of its equations."""
+class Tunable(NamedTuple):
+    """A plant's `program`, the `names` and `bounds` of its numbers, and its equations' lines."""
 
     program: Program
     names: list[str]
@@ -47,7 +48,7 @@ class Estimation:
     scheme: Scheme
     uneven: bool = False
 
-    def lowered(self, system: System) -> Lowered:
+    def lowered(self, system: Model) -> Tunable:
         """`system` with its numbers named. A dead time may move only near its present lags."""
         numbered = system.numbered()
         step, period = lower(numbered, None, self.scheme, self.uneven), system.period or 1.0
@@ -61,10 +62,10 @@ class Estimation:
                         bounds[own] = max(low, value - reach, 0.0), min(high, value + reach)
         names, free = step.numbers, (-math.inf, math.inf)
         table = np.array([bounds.get(name, free) for name in names], float).reshape(-1, 2)
-        return Lowered(step.program(), names, table, [step.places[name] for name in system.defined])
+        return Tunable(step.program(), names, table, [step.places[name] for name in system.defined])
 
     def _solved(
-        self, lowered: Lowered, noise: Floats, effort: Effort, only_start: bool, columns: Floats
+        self, lowered: Tunable, noise: Floats, effort: Effort, only_start: bool, columns: Floats
     ) -> tuple[Floats, float, Floats, Floats]:
         """The program's values, the loss, and the `starts` and `pasts` of the fitted run."""
         program, records = lowered.program, self.records._replace(dense=False)
@@ -84,9 +85,9 @@ class Estimation:
         return values, loss, starts, pasts
 
     def fit(
-        self, system: System, disturbances: Sequence[Disturbance], iterations: int = 100
+        self, system: Model, disturbances: Sequence[Disturbance], iterations: int = 100
     ) -> Estimate:
-        """Levenberg-Marquardt from the system's own numbers. A run that diverges has no finite loss."""
+        """Levenberg-Marquardt from the system's own numbers. If it diverges, so does the loss."""
         noise, effort = (
             np.array([*map(filter_row, disturbances)]),
             Effort(iterations, 1e-8, math.inf, math.inf, False),
@@ -113,7 +114,7 @@ class Estimation:
         return best
 
     def sensitivities(
-        self, system: System, disturbances: Sequence[Disturbance]
+        self, system: Model, disturbances: Sequence[Disturbance]
     ) -> tuple[list[str], Floats, Floats]:
         """The numbers' names, the outputs' derivatives by them, and the residuals, all whitened.
 

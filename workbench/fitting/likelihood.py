@@ -11,12 +11,13 @@ from workbench.fitting.estimation import Estimation
 from workbench.model import simulation
 from workbench.model.kernels.program import parameters
 from workbench.model.lowering import lower
-from workbench.model.system import Disturbance, Kind, System
+from workbench.model.model import Model
+from workbench.model.system import Disturbance, Kind
 
 _EVALUATIONS, _FIRST_SHARE, _LEAST_SHARE = 60, 0.01, 1e-6  # the shares are of a signal's range
 
 
-def with_equation_noise(estimation: Estimation, plant: System, measurement_noise: bool) -> System:
+def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise: bool) -> Model:
     """`plant` fitted with noise in each equation that has a state, and perhaps on each output."""
     from scipy.optimize import least_squares  # slow to import
 
@@ -29,7 +30,7 @@ def with_equation_noise(estimation: Estimation, plant: System, measurement_noise
     sensed = [name for name in plant.outputs if name not in exact]
     spans = np.array([np.ptp(plant.ranges.get(name, 0.0)) or 1.0 for name in (*moving, *sensed)])
 
-    def noisy(system: System, sizes: list[float]) -> System:
+    def noisy(system: Model, sizes: list[float]) -> Model:
         for name, size in zip(moving, sizes, strict=False):
             system = system.with_equation(system.defined[name]._replace(noise=size))
         for name, size in zip(sensed, sizes[len(moving) :], strict=True):

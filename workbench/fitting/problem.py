@@ -165,7 +165,7 @@ class Problem:
 
     @cached
     def windows(self) -> tuple[Ints, Ints] | None:
-        """The rows that a search for structure needs and their segments' bounds, unless it is all."""
+        """The rows that a search for structure needs, and their bounds; None for all."""
         whole, rows = self.cleaned, len(self.data)
         wanted = max(_SAMPLE_ROWS, 1000 * rows // self.count, 40 * self.warmup)
         if self.data.dynamic and rows > wanted:

@@ -29,7 +29,7 @@ from workbench.model.expression.nodes import Number
 from workbench.model.kernels.program import parameters, with_values
 from workbench.model.model import DivergenceError, Model
 from workbench.model.origin import Origin
-from workbench.model.system import Disturbance, Kind, System
+from workbench.model.system import Disturbance, Kind
 
 _KINDS = {"auto": CANDIDATES, "none": (WHITE,), "drift": CANDIDATES[5:], "equations": ()}
 _ROUNDS, _HOPS, _PIECE, _WARMUP = 12, 24, 40, 30
@@ -152,7 +152,7 @@ class Refitting:
         if plant.dynamic:
             yield self.sample.in_pieces(max(_PIECE, 4 * self._skipped)).fit(plant, white, 30).system
 
-    def _scattered(self, plant: System, reach: float, rng: np.random.Generator) -> System:
+    def _scattered(self, plant: Model, reach: float, rng: np.random.Generator) -> Model:
         """`plant` with each number scaled at random, by a factor of about exp(`reach`)."""
         bounds, values = {each.number.name: each[1:] for each in plant.named}, {}
         for number in plant.numbered().leaves:
@@ -234,7 +234,7 @@ class Refitting:
         return best
 
     def disturbed(self, free_run: Estimate, candidates: Sequence[Orders]) -> _Joint:
-        """The likeliest plant and disturbances, from the free run's fit or from that of its changes.
+        """The likeliest plant and disturbances, from a fit of the free run or of its changes.
 
         Where the plant explains most of the outputs and the rest is its own misfit, the likelihood
         would favour the short term. The free run's fit then stands, with what disturbs it.
@@ -253,7 +253,7 @@ class Refitting:
         return best
 
     def _misfits(self, joint: _Joint) -> bool:
-        """Whether the innovations, or their size, follow the plant's signals: a true noise does not."""
+        """Whether the innovations, or their size, follow the plant, as no true noise does."""
         records, (_, system, values) = self.sample.records, joint.estimate
         innovations = self.sample.sensitivities(
             system, [each.disturbance for each in joint.explanations]

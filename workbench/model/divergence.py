@@ -85,4 +85,6 @@ def _repeated(program: Program, records: Records) -> Floats:
     """The free run when the segment's inputs come again and again."""
     signals, measured = (np.tile(each, REPEATS) for each in (records.signals, records.measured))
     segments = records.segments * [1, 1, REPEATS]
-    return simulation.estimated(program, Records(signals, measured, segments, *records[3:]))
+    return simulation.estimated(
+        program, records._replace(signals=signals, measured=measured, segments=segments)
+    )

@@ -66,7 +66,7 @@ def _runge_kutta(stages: Stages, states: States, length: Node) -> States:
 
 
 def _rosenbrock(stages: Stages, states: States, length: Node) -> States:
-    """It is L-stable, so a mode of any speed dies within the step. Its Jacobian is by differences."""
+    """It is L-stable, so any fast mode dies within the step. Its Jacobian is by differences."""
     names, line, reach = list(states), stages.line, _times(_GAMMA, length)
     first, matrix = stages.rates(states, 0.0), {}
     for column in names:

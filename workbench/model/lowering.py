@@ -68,7 +68,7 @@ class _Delay(NamedTuple):
 def lower(
     system: System, period: float | None = None, scheme: Scheme = _ONE_STEP, uneven: bool = False
 ) -> Step:
-    """The step of `system` over `period` seconds, by default its own, or over `ELAPSED` if `uneven`."""
+    """The step of `system` over `period` seconds, or its own, or `ELAPSED` if `uneven`."""
     check(system)
     return _Lowering(system, period or system.period or 1.0, scheme, uneven).step()
 

@@ -35,7 +35,7 @@ class DivergenceError(ValueError):
 
 
 class Run(NamedTuple):
-    """A model's `values` on the `aligned` rows: its outputs, and after a free run its hidden signals."""
+    """A model's `values` on the `aligned` rows: its outputs, and in free run its hidden signals."""
 
     aligned: Aligned
     records: Records
@@ -92,7 +92,7 @@ class Model(System):
 
     @cached
     def warmup(self) -> int:
-        """The rows that set the start unless another number is given: those that it was fitted with.
+        """The rows that set the start unless others are given: those that it was fitted with.
 
         A typed model takes its largest lag, at least 1, and 15 more if it has unmeasured states.
         """
@@ -172,7 +172,7 @@ class Model(System):
         horizon: int | None = None,
         scoring: bool = False,
     ) -> Run:
-        """The free run or the predictions, as arrays. In `scoring`, a warm-up waits for an output."""
+        """The free run or predictions, as arrays. In `scoring`, a warm-up waits for an output."""
         aligned = self.align(data, scored=scoring or horizon is not None)
         if not aligned.signals.size:
             empty = simulation.warmed(aligned.signals, np.zeros(1, int), 0, aligned.outputs)
@@ -276,14 +276,23 @@ class Model(System):
         if digits not in known:
             error, scheme = self.origin and self.origin.error, self.lowerings.scheme(None)
             known[digits] = rounded(
-                centred(self), whole_number("digits", digits, 1), error or None, scheme
+                centred(self.without_disturbances()),
+                whole_number("digits", digits, 1),
+                error or None,
+                scheme,
             )
         return known[digits]
 
     def equation(self, digits: int | None = None) -> str:
         """All of the model as text that `parse` reads: exactly, or with the plant `rounded`."""
         lines = writing.plant_lines(self if digits is None else self.rounded(digits), True)
-        return "\n".join([*lines, *writing.disturbance_lines(self), *writing.setting_lines(self, digits and digits + 2)])
+        return "\n".join(
+            [
+                *lines,
+                *writing.disturbance_lines(self),
+                *writing.setting_lines(self, digits and digits + 2),
+            ]
+        )
 
     def plant(self, digits: int | None = None) -> str:
         """The plant's equations alone, for reading: exactly, or `rounded`."""

@@ -48,12 +48,14 @@ class _Reader:
             "disturbance": self._disturbance,
             "range": self._range,
         }
+        keywords = ("", "def", *MARKS, *declarations)
         for words in found:
             if words.keyword == "unknown":
                 words.fail("no search fills in an unknown part yet; write it out, with `param`s")
-            if words.keyword not in ("", "def", *MARKS, *declarations):
+            if words.keyword not in keywords:
                 words.fail(
-                    f"expected '=', or a line that starts with one of {', '.join(['param', 'const', 'def', *declarations])}; a name with a space goes in backticks"
+                    f"expected '=', or a line that starts with one of {', '.join(keywords[1:])}; "
+                    "a name with a space goes in backticks"
                 )
             for _ in _items(words) if words.keyword in MARKS else ():
                 self._number(words)

@@ -182,7 +182,7 @@ def steps_ahead(
 
 
 def _further(program: Program, step: Step, tracking: Records, horizon: int, unused: Ints) -> Floats:
-    """Take the estimate after every row on by `horizon` steps, a step in each pass over them all."""
+    """Take the estimate after every row on by `horizon` steps, one in each pass over them all."""
     (unfiltered, filters), inputs = step.unfiltered(), len(program.ranges)
     read = [leaf.name for tree in step.trees for leaf in signals(tree) if leaf.name in step.inputs]
     columns = dict(zip(read, program.code[program.code[:, 0] == INPUT, 1].tolist(), strict=True))

@@ -172,7 +172,7 @@ class SteadyStates:
         (values, jacobians, reads), states = self._held, np.flatnonzero(remembered(self.program))
         by_state = (reads[:, :1] == 0) & (reads[:, 1:2] == states)
         by_input = (reads[:, :1] == 1) & (reads[:, 1:2] == np.arange(len(self.inputs)))
-        defined = np.isfinite(jacobians).all(axis=(1, 2)) & np.isfinite(values).all(axis=1)
+        defined = np.isfinite(jacobians.sum(axis=(1, 2)) + values.sum(axis=1))
         jacobians = np.where(defined[:, None, None], jacobians, 0.0)
         feedback, drive = jacobians @ by_state, jacobians @ by_input
         drive[np.abs(drive) <= 1e-12 * (np.abs(jacobians) @ by_input)] = 0.0

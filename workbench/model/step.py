@@ -1,4 +1,4 @@
-"""The one lowered form: x⁺ = f(x, u, θ) and y = g(x, u, θ) as straight-line code, with its noise."""
+"""The one lowered form: x⁺ = f(x, u, θ) and y = g(x, u, θ) as straight-line code, with noise."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ class Line(NamedTuple):
 
 
 class Window(NamedTuple):
-    """The time from the share `since` of a step to the share `until`, but `delay` seconds earlier."""
+    """The part of a step from the share `since` to `until`, but `delay` seconds earlier."""
 
     delay: float
     since: float
@@ -130,9 +130,9 @@ def recursion(node: Call) -> tuple[float, ...]:
 
 
 def innovations_form(disturbance: Disturbance) -> tuple[Floats, Floats, Floats]:
-    """(a, g, P): state i is a[i] times the first, plus state i + 1, plus g[i] e; P is their covariance.
+    """(a, g, P) of Harvey's form, whose first state is the disturbance.
 
-    This is Harvey's form, in which the first state is the disturbance.
+    State i is a[i] times the first, plus state i + 1, plus g[i] e. P is their covariance.
     """
     count = max(len(disturbance.ar), len(disturbance.ma) + 1)
     poles, loads = np.zeros(count), np.zeros(count)
@@ -148,7 +148,7 @@ def innovations_form(disturbance: Disturbance) -> tuple[Floats, Floats, Floats]:
 
 
 def measurement(system: System, plant: Sequence[Line]) -> Step:
-    """The step of the `plant`'s lines, with what is known of their starts, noise and measurement."""
+    """The step of the `plant`'s lines, with their starts, noise and measurement."""
     lines = {line.name: line for line in plant}
     for equation in system.equations:
         lines[equation.name] = _described(lines[equation.name], equation, system)
@@ -163,7 +163,7 @@ def measurement(system: System, plant: Sequence[Line]) -> Step:
         elif disturbance:
             line = line._replace(noise=disturbance.deviation)
         elif not lines[name].exact:
-            line = line._replace(**_usual_noise(system, place))
+            line = _with_usual_noise(line, system, place)
         measured.append(line)
     if len(measured) == 1 and (only := lines[system.output]).exact and only.name == plant[-1].name:
         measured = []  # the last line is the measurement itself
@@ -171,15 +171,15 @@ def measurement(system: System, plant: Sequence[Line]) -> Step:
     return Step(system.inputs, system.outputs, every, system.ranges, shared)
 
 
-def _usual_noise(system: System, output: int) -> dict[str, float | int]:
+def _with_usual_noise(line: Line, system: System, output: int) -> Line:
     low, high = system.ranges.get(system.outputs[output], (0.0, 0.0))
     if high > low:
-        return {"noise": _NOISE_OF_RANGE * (high - low)}
-    return {"noise": _NOISE_OF_SIZE, "relative": output}
+        return line._replace(noise=_NOISE_OF_RANGE * (high - low))
+    return line._replace(noise=_NOISE_OF_SIZE, relative=output)
 
 
 def _described(line: Line, equation: Equation, system: System) -> Line:
-    """Unless told otherwise, an output's own equation is what errs, and so its measurement is right."""
+    """Unless told otherwise, an output's own equation errs, and so its measurement is right."""
     limits = equation.low and equation.high and (equation.low.value, equation.high.value)
     low, high = system.ranges.get(equation.name) or limits or (math.nan, math.nan)
     start = math.nan if equation.start is None else equation.start
@@ -201,7 +201,7 @@ def _described(line: Line, equation: Equation, system: System) -> Line:
     static = equation.kind == Kind.ALGEBRAIC and not system.dynamic
     exact = not equation.disturbance and (equation.kind == Kind.DIFFERENCE or static)
     if not (equation.noise or equation.disturbance) and (exact or equation.kind != Kind.ALGEBRAIC):
-        line = line._replace(**_usual_noise(system, output))
+        line = _with_usual_noise(line, system, output)
     return line._replace(anchor=output, exact=exact)
 
 

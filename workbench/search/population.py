@@ -208,5 +208,7 @@ class Population(Sequence[Model]):
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", 200):
-            table = self._readable().to_html(float_format="{:.4g}".format, max_rows=_SHOWN, border=0)
+            table = self._readable().to_html(
+                float_format="{:.4g}".format, max_rows=_SHOWN, border=0
+            )
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'

@@ -38,7 +38,7 @@ def holed_records(warmup):
 
 
 def whitened(columns, records, disturbance):
-    """The scored rows of `columns`, [output, row, column], by the Cholesky factor of their covariance."""
+    """The scored rows of `columns`, [output, row, column], over their Cholesky factor."""
     response = disturbance.deviation * lfilter(
         [1, *disturbance.ma], [1, *np.negative(disturbance.ar)], np.eye(1, 999)[0]
     )

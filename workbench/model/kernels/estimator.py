@@ -76,7 +76,7 @@ def _update(kalman: Filter, step: Stepper, first: bool) -> None:
 
 @routine
 def _misfit(kalman: Filter, step: Stepper) -> float:
-    """The outputs' squared errors in units of their first variance: NaN if a signal is undefined."""
+    """The outputs' squared errors over their first variances: NaN if a signal is undefined."""
     measured, misfit = kalman.measured, 0.0
     outputs = step.now[len(step.noise) - len(measured) :]
     for value in step.now:

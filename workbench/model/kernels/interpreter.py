@@ -93,10 +93,10 @@ def open_block(machine: Machine, signals: Floats, start: int, first: int, count:
     for root in machine.summed:
         node = machine.nodes[root]
         if node.phase == BEFORE:
-            line = view(memory, machine.signals[node.owner, 0], count)
+            total = view(memory, machine.signals[node.owner, 0], count)
             term = view(memory, node.at, count)
             for k in range(count):
-                line[k] += term[k]
+                total[k] += term[k]
 
 
 @routine

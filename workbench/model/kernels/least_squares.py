@@ -254,7 +254,7 @@ def fit(
 def effects(
     program: Program, free: Ints, records: Records, starts: Floats, noise: Floats
 ) -> Floats:
-    """For each number at `free`, the sum of the squares of the whitened outputs' derivatives by it."""
+    """For each number at `free`, the sum of squares of the whitened derivatives by it."""
     effort = Effort(0, 0.0, np.inf, np.inf, True)
     _, loss, *_, gram = fit(
         program, free, NO_BOUNDS, NO_SITES, records, starts, NOTHING, noise, effort, NOTHING

@@ -1,7 +1,7 @@
 """One pass over the records: the errors and their derivatives, whitened and summed.
 
 Each output's disturbance is d[k] = a1 d[k-1] + a2 d[k-2] + g0 e[k] + g1 e[k-1]. Its Kalman filter
-whitens the errors exactly, whichever are missing, and being linear it whitens their derivatives too.
+whitens the errors exactly, whichever are missing, and being linear whitens their derivatives too.
 """
 
 from typing import NamedTuple

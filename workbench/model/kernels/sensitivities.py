@@ -186,7 +186,7 @@ def _smooth(tape: Tape, node: Any, above: Floats, count: int, starting: bool) ->
 def propagate(
     machine: Machine, tape: Tape, group: int, count: int, fed: int, starting: bool
 ) -> None:
-    """Set the `tangents` of a block, for one group of lanes. Its first `fed` samples are measured."""
+    """Set the `tangents` of a block, for one group of lanes. The first `fed` are measured."""
     tangents, places, carried = tape.tangents, tape.places, tape.carried[group]
     adjoints, memory, edges = tape.adjoints, machine.memory, tape.edges
     for place in places:

@@ -14,7 +14,7 @@ STEPS, GROWTH = 80, 2.0
 
 @routine
 def _solve(matrix: Floats) -> float:
-    """Solve the equations whose right side is the last column, in place. Returns the determinant."""
+    """Solve the equations whose right side is the last column, in place. Gives the determinant."""
     count, determinant = len(matrix), 1.0
     for i in range(count):
         best = i

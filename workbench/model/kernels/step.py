@@ -137,7 +137,7 @@ def linearise(step: Stepper, held: bool, limited: bool) -> None:
 
 @routine
 def slot_states(step: Stepper) -> None:
-    """Give the first columns of the Jacobian to the state: the past that `Wiring.places` lays out."""
+    """Give the first columns of the Jacobian to the state, as `Wiring.places` lays it out."""
     places = step.wiring.places
     for i in range(step.wiring.used):
         node = step.wiring.nodes[i]

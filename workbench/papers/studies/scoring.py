@@ -100,7 +100,7 @@ def errors(
         if isinstance(model, Network):
             return math.sqrt(np.mean(_residuals(model, data)[Problem(data, warmup).scored] ** 2))
         try:
-            return model.rmse(data, warmup)
+            return float(model.rmse(data, warmup))
         except DivergenceError:
             return math.inf
 
