@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 _FOLDERS = {
+    "data": ("reading",),
     "judging": ("analysis", "plots", "residuals"),
     "model": ("expression", "primitives"),
     "papers": ("baselines", "cases", "reports", "studies"),

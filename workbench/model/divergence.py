@@ -84,7 +84,7 @@ def _largest_push(program: Program, records: Records) -> Floats:
 def _repeated(program: Program, records: Records) -> Floats:
     """The free run when the segment's inputs come again and again."""
     signals, measured = (np.tile(each, REPEATS) for each in (records.signals, records.measured))
-    segments = records.segments * [1, 1, REPEATS]
+    segments = records.segments * np.array([1, 1, REPEATS], np.int64)
     return simulation.estimated(
         program, records._replace(signals=signals, measured=measured, segments=segments)
     )
