@@ -73,7 +73,7 @@ def accurate_scheme(run: Callable[[Scheme], Floats], first: Scheme, tolerance: f
 
 def centred(system: System) -> System:
     """A sum in which each linear term of a signal far from zero is about a round value of it."""
-    if not system.is_plain:
+    if not system.without_disturbances().is_plain:
         return system
     constant, terms = 0.0, []
     for term in system.terms:
