@@ -49,12 +49,16 @@ class Risk:
 
     def __call__(self, program: Program, charge: float | None = None) -> float:
         """The risk of a program for the problem. `charge` may stand in for its complexity."""
-        return self.with_plain(program, charge)[0]
+        return self.with_plain(program, as_used(program, self._problem.cleaned), charge)[0]
 
-    def with_plain(self, program: Program, charge: float | None = None) -> tuple[float, float]:
-        """The risk, and what it would be if the errors counted only as they are."""
+    def with_plain(
+        self, program: Program, fit: Fit, charge: float | None = None
+    ) -> tuple[float, float]:
+        """The risk, and what it would be if the errors counted only as they are.
+
+        `fit` is the program `as_used` on the cleaned records.
+        """
         problem, count = self._problem, self._problem.count
-        fit = as_used(program, problem.cleaned)
         if not math.isfinite(fit.squares):
             return math.inf, math.inf
         variance = max(fit.squares / count, problem.round_off)

@@ -51,18 +51,20 @@ def _noise(whitening: float) -> Floats:
     return np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
 
 
+def has_start(program: Program, records: Records) -> bool:
+    """Whether a warm-up leaves a state to fit. A dense one sets all of one line but its filters."""
+    known = records.dense and len(program.lines) == 1
+    return bool(records.segments[0, 1]) and not (
+        known and max(program.code[:, 0].tolist()) < FIRST_FILTER
+    )
+
+
 def _solved(
     program: Program, records: Records, free: Ints, sites: Ints, whitening: float, effort: Effort
 ) -> tuple[Floats, float, Floats, Floats, Floats]:
     """`least_squares.fit` of one output, whose errors are filtered by 1 - whitening·q⁻¹."""
     starts = records.initial if len(program.lines) == 1 else steady.starts(program, records)[0]
-    # A dense warm-up sets all of one line's state, but for its filters.
-    known = (
-        records.dense
-        and len(program.lines) == 1
-        and max(program.code[:, 0].tolist()) < FIRST_FILTER
-    )
-    seeds = NOTHING if known or not records.segments[0, 1] else start_seeds(program, records.dense)
+    seeds = start_seeds(program, records.dense) if has_start(program, records) else NOTHING
     return least_squares.fit(
         program, free, NO_BOUNDS, sites, records, starts, seeds, _noise(whitening), effort, NOTHING
     )

@@ -8,16 +8,26 @@ from random import Random
 
 import numpy as np
 
+from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.fitting import criteria
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem, with_noise
 from workbench.fitting.risk import Risk
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import equation_noise, from_best_start, tune, with_one_step_weights
+from workbench.fitting.tuning import (
+    Fit,
+    equation_noise,
+    errors_of,
+    from_best_start,
+    has_start,
+    tune,
+    with_one_step_weights,
+)
 from workbench.model.expression.nodes import Node, Number
 from workbench.model.kernels.program import Program, with_values
 from workbench.model.model import Model
+from workbench.model.simulation import estimated
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.anatomy import Anatomy
 from workbench.search.methods.multigene.climbing import attempt, climb
@@ -124,24 +134,24 @@ class MultigeneBreeder(Breeder[Climb]):
         oversize = model.size > rules.largest or model.parameters > rules.most_parameters
         if oversize or not self._stress.passes(program):
             return None
-        noise = equation_noise(problem, program)
-        model, program = (
-            problem.model(model.terms, noise) if noise else model,
-            with_noise(program, noise),
-        )
-        traits = self._traits(program, plan.island, plan.generation)
+        if noise := equation_noise(problem, program):
+            model, program = problem.model(model.terms, noise), with_noise(program, noise)
+        run = estimated(program, problem.cleaned)[0]
+        traits = self._traits(program, run, plan.island, plan.generation)
         if traits.variance > 2 * problem.variance or traits.risk == math.inf:
             return None
         # About five passes a fit, each of some four operations a node.
         flops = 20.0 * self.effort(plan) * len(program.code) * problem.sample.rows
-        return Candidate(model, (), traits, flops, program=program)
+        same = problem.records.dense and not len(problem.outliers)
+        return Candidate(model, (), traits, flops, program=program, free_run=run if same else None)
 
-    def _traits(self, program: Program, island: int, generation: int) -> Traits:
-        problem = self._problem
-        fit, (risk, plain_risk) = (
-            from_best_start(program, problem.sample),
-            self._risk.with_plain(program),
-        )
+    def _traits(self, program: Program, run: Floats, island: int, generation: int) -> Traits:
+        """`run` is on the cleaned records. A climb goes on from the error at the best start."""
+        problem, (squares, lagged) = self._problem, errors_of(run, self._problem.cleaned)
+        fit = used = Fit(program.values, squares, squares, lagged)
+        if problem.sample is not problem.cleaned or has_start(program, problem.sample):
+            fit = from_best_start(program, problem.sample)
+        risk, plain_risk = self._risk.with_plain(program, used)
         return Traits(
             island=island,
             born=generation,
@@ -154,7 +164,9 @@ class MultigeneBreeder(Breeder[Climb]):
 
     def adopt(self, model: Model) -> Candidate:
         """A user's equation as it is."""
-        return Candidate(model, (), self._traits(self._problem.program(model), FRONT, 0))
+        program = self._problem.program(model)
+        run = estimated(program, self._problem.cleaned)[0]
+        return Candidate(model, (), self._traits(program, run, FRONT, 0))
 
     def survive(self, population: Population, offspring: Population, rng: Random) -> Population:
         """The most preferable of all, the least risky, and the best of each island."""
