@@ -9,12 +9,15 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import cgutils, codegen, compiler, event
 from numba.extending import intrinsic, register_jitable
 
 from workbench.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+unsigned: Any = np.uint64  # spares an index the test for counting from the end
 
 # Division by zero and overflow give inf or NaN, and no fast-math flag may assume them away.
 _EXACT = {"error_model": "numpy", "fastmath": {"contract"}}

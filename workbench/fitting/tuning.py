@@ -13,7 +13,6 @@ from workbench.model import simulation, steady
 from workbench.model.expression.nodes import Node
 from workbench.model.kernels import least_squares
 from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
-from workbench.model.kernels.prior import start_seeds
 from workbench.model.kernels.program import (
     FIRST_FILTER,
     Program,
@@ -51,22 +50,22 @@ def _noise(whitening: float) -> Floats:
     return np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
 
 
-def has_start(program: Program, records: Records) -> bool:
-    """Whether a warm-up leaves a state to fit. A dense one sets all of one line but its filters."""
-    known = records.dense and len(program.lines) == 1
-    return bool(records.segments[0, 1]) and not (
-        known and max(program.code[:, 0].tolist()) < FIRST_FILTER
-    )
-
-
 def _solved(
     program: Program, records: Records, free: Ints, sites: Ints, whitening: float, effort: Effort
 ) -> tuple[Floats, float, Floats, Floats, Floats]:
     """`least_squares.fit` of one output, whose errors are filtered by 1 - whitening·q⁻¹."""
     starts = records.initial if len(program.lines) == 1 else steady.starts(program, records)[0]
-    seeds = start_seeds(program, records.dense) if has_start(program, records) else NOTHING
     return least_squares.fit(
-        program, free, NO_BOUNDS, sites, records, starts, seeds, _noise(whitening), effort, NOTHING
+        program,
+        free,
+        NO_BOUNDS,
+        sites,
+        records,
+        starts,
+        NOTHING,
+        _noise(whitening),
+        effort,
+        NOTHING,
     )
 
 
@@ -85,7 +84,7 @@ def tune(
     What a warm-up leaves open of each segment's initial state is fitted with them.
     """
     free = parameters(program) if free is None else free
-    effort = Effort(iterations, tolerance, useful, slowest, False)
+    effort = Effort(iterations, tolerance, useful, slowest, False, True)
     values, loss, totals, _, _ = _solved(program, records, free, NO_SITES, whitening, effort)
     _, squares, lagged, _ = totals.tolist()
     return Fit(values, loss, squares, lagged) if loss < math.inf else Fit(values, loss, loss, 0.0)
@@ -129,7 +128,7 @@ def normal_equations(
 
     The initial state is eliminated. Nothing is finite if the simulation is not.
     """
-    effort = Effort(0, 0.0, math.inf, math.inf, True)
+    effort = Effort(0, 0.0, math.inf, math.inf, True, bool(records.segments[0, 1]))
     _, loss, *_, lower = _solved(program, records, free, sites, whitening, effort)
     return lower if loss < math.inf else np.full_like(lower, math.inf)
 

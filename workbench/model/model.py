@@ -78,6 +78,12 @@ class Model(System):
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
+    def with_origin(self, origin: Origin) -> Self:
+        """This model as from `origin`. Unlike `replace`, it keeps what has been worked out."""
+        new = object.__new__(type(self))
+        vars(new).update(vars(self), origin=origin, _rounded={})
+        return new
+
     @cached
     def lowerings(self) -> Lowerings:
         """The model as one step of straight-line code, at any period."""

@@ -96,7 +96,7 @@ def evaluate(program: Program, records: Records) -> Floats:
     return values
 
 
-def _is_measured(program: Program, records: Records) -> bool:
+def is_measured(program: Program, records: Records) -> bool:
     """Whether the warm-ups leave nothing to estimate."""
     if program.code[:, 0].max() >= FIRST_FILTER:
         return bool((records.segments[:, 0] == records.segments[:, 1]).all())
@@ -110,8 +110,11 @@ def estimated(program: Program, records: Records, lines: Sequence[int] = ()) -> 
 
     The estimator follows each warm-up, and the model runs free from there.
     """
-    starts, shown = steady.starts(program, records)[0], np.array(lines, np.int64)
-    if _is_measured(program, records):
+    starts, shown = (
+        steady.starts(program, records)[0],
+        np.array(lines, np.int64) if lines else _NO_LINES,
+    )
+    if is_measured(program, records) or np.isnan(records.initial).all():
         return run(program, records, starts, lines=shown)
     result = np.empty((len(records.measured) + len(shown), records.rows))
     prior = state_prior(program)
@@ -190,7 +193,7 @@ def _further(program: Program, step: Step, tracking: Records, horizon: int, unus
         name: lag for name, lag in unfiltered.depths.items() if lag and name in unfiltered.places
     }
     numbers = {name: s for s, name in enumerate([*step.places, *filters]) if name in depths}
-    if _is_measured(program, tracking):
+    if is_measured(program, tracking):
         starts, anchors = steady.starts(program, tracking)[0], program.lines["anchor"]
         pasts = {name: tracking.measured[anchors[s], :, None] for name, s in numbers.items()}
     else:

@@ -65,9 +65,9 @@ def starts(program: Program, records: Records) -> tuple[Floats, Flags]:
     A line starts as measured, or else as stated, or else at rest for the first inputs. If the
     whole has no rest, as with an integrator, the others rest with the measured lines held.
     """
+    if len(program.lines) == 1 and not math.isnan(records.initial.sum()):
+        return records.initial, np.isfinite(records.initial[:, 0])
     found = np.ones(len(records.segments), bool)
-    if len(program.lines) == 1 and not np.isnan(records.initial).any():
-        return records.initial, found
     known, stateful = anchored(program, records.initial), remembered(program)
     if not (open_ := np.flatnonzero((np.isnan(known) & stateful).any(axis=1))).size:
         return np.nan_to_num(known), found

@@ -74,7 +74,7 @@ class Evolution:
         error = math.sqrt(trial.mean_square) / (high - low)
         ranked, known = tuple(aims.ranked_names), error if error < math.inf else None
         origin = replace(problem.origin, objectives=ranked, error=known)
-        trial.model = model = replace(candidate.model, origin=origin)
+        trial.model = model = candidate.model.with_origin(origin)
         scores = [objective.score(trial) for objective in aims.objectives]
         return replace(candidate, model=model, free_run=None), scores
 

@@ -91,12 +91,13 @@ def _misfit(kalman: Filter, step: Stepper) -> float:
 def _try(
     kalman: Filter,
     step: Stepper,
+    which: Ints,
     shift: Floats,
     signals: Floats,
     start: int,
     row: int,
 ) -> float:
-    """Step from the unknowns at `shift`, and return the misfit."""
+    """Step by the nodes `which` from the unknowns at `shift`, and return the misfit."""
     places = step.wiring.places
     for s in range(len(step.now)):
         for i in range(places[s], places[s + 1]):
@@ -104,8 +105,8 @@ def _try(
     for line in range(len(step.noise)):
         if step.noises[line] >= 0:
             step.noise[line] = shift[step.noises[line]]
-    advance(step, signals, start, row, False)
-    linearise(step, False, False)
+    advance(step, which, signals, start, row, False)
+    linearise(step, step.live, False, False)
     return _misfit(kalman, step)
 
 
@@ -124,7 +125,7 @@ def _correct(
     misfit = first = _misfit(kalman, step)
     closer, tries = True, 0
     while first > 0.0 and tries < ITERATIONS:
-        found, tries = _try(kalman, step, kalman.aim, signals, start, row), tries + 1
+        found, tries = _try(kalman, step, step.live, kalman.aim, signals, start, row), tries + 1
         closer = found < misfit
         if closer:
             misfit = found
@@ -136,7 +137,7 @@ def _correct(
             for i in range(len(kalman.aim)):
                 kalman.aim[i] = 0.5 * (kalman.aim[i] + kalman.shift[i])
     if not closer:
-        _try(kalman, step, kalman.shift, signals, start, row)
+        _try(kalman, step, step.live, kalman.shift, signals, start, row)
     if not misfit <= TRUSTED * (first + 1.0):
         for i in range(len(kalman.after)):
             copy(kalman.after[i], kalman.before[i])
@@ -195,7 +196,7 @@ def _begin(
     fill(step.noise, 0.0)
     for s in range(lines):
         fill(step.past[s], starts[s])
-    advance(step, records.signals, start, start, True)
+    advance(step, step.nodes, records.signals, start, start, True)
     size = 0.0
     for measured in records.measured:
         size = abs(measured[start]) if abs(measured[start]) > size else size
@@ -245,7 +246,7 @@ def _follow(
                 size = sizes[line.relative] if line.relative >= 0 else 1.0
                 kalman.before[at, at] = (line.noise * size) ** 2
         fill(kalman.shift, 0.0)
-        _try(kalman, step, kalman.shift, records.signals, start, row)
+        _try(kalman, step, step.nodes, kalman.shift, records.signals, start, row)
         for j in range(outputs):
             result[j, row] = step.now[len(program.lines) - outputs + j]
         _update(kalman, step, True)

@@ -1,17 +1,12 @@
 """Runs a machine over records, one block of samples at a time."""
 
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import inline, kernel, routine, switch, view
+from workbench.compiling import inline, kernel, routine, switch, unsigned, view
 from workbench.model.kernels.machine import BEFORE, BLOCK, PREDICTIONS, SLOT, Machine, build, load
 from workbench.model.kernels.program import FIRST_FILTER, INPUT, STARTED, Program, Records
 from workbench.model.kernels.wiring import VALUES, copy, fill, value_of, wire
-
-unsigned: Any = np.uint64  # spares an index the test for counting from the end
 
 
 def _over_column(value: Callable[[float, float], float]) -> Callable[..., None]:

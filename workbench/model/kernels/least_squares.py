@@ -10,9 +10,11 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.compiling import kernel, routine, summing_routine, view
+from workbench.model.kernels.cholesky import eliminate, solve
 from workbench.model.kernels.lanes import LANES
 from workbench.model.kernels.machine import MUL, build
 from workbench.model.kernels.normal_equations import Sums, sweep, whitener
+from workbench.model.kernels.prior import seeds_of
 from workbench.model.kernels.program import FIRST_FILTER, OPCODES, Program, Records
 from workbench.model.kernels.sensitivities import prepare
 from workbench.model.kernels.wiring import copy, fill, wire
@@ -29,6 +31,7 @@ class Effort(NamedTuple):
     That is after `iterations`, when a step promises less than the share `tolerance` of the loss,
     or when the loss is not on course to fall below `useful`. No filter's time constant grows past
     `slowest` or the longest segment. With `gram`, the normal equations are wanted at the end.
+    With `seeding`, the fit finds its own seeds for whatever the warm-ups leave open.
     """
 
     iterations: int
@@ -36,41 +39,7 @@ class Effort(NamedTuple):
     useful: float
     slowest: float
     gram: bool
-
-
-@summing_routine
-def eliminate(gram: Floats, count: int, damping: float, biased: bool, factor: Floats) -> None:
-    """Cholesky-factor the first `count` columns of `gram`, damped, into `factor`.
-
-    A later row then holds its column's coordinates in the span of the first ones. If the first
-    column is a bias, the others are damped by what it leaves of them: so an offset in the user's
-    units slows no fit. A column that adds nothing gets an infinite pivot, and hence no step.
-    """
-    for i in range(len(gram)):
-        row = factor[i]
-        for j in range(min(i + 1, count)):
-            other, rest = factor[j], gram[i, j]
-            for k in range(j):
-                rest -= row[k] * other[k]
-            if j < i:
-                row[j] = rest / other[j]
-            else:
-                own = gram[i, i] if not biased else gram[i, i] - row[0] ** 2 if i else 0.0
-                rest += damping * own
-                row[j] = np.sqrt(rest) if rest > 1e-14 * gram[i, i] else np.inf
-
-
-@routine
-def _solve(factor: Floats, right: Floats, step: Floats) -> float:
-    """Set `step` from a factor and the errors' coordinates; returns the drop that it promises."""
-    drop = 0.0
-    for i in range(len(step) - 1, -1, -1):
-        rest = right[i]
-        for j in range(i + 1, len(step)):
-            rest -= factor[j, i] * step[j]
-        step[i] = rest / factor[i, i]
-        drop += right[i] ** 2
-    return drop
+    seeding: bool = False
 
 
 @summing_routine
@@ -126,7 +95,7 @@ def _move_starts(
         for j in range(len(step)):
             for i in range(states):
                 right[i] -= factor[states + j, i] * step[j]
-        _solve(factor, right, shift)
+        solve(factor, right, shift)
         fill(past, 0.0)
         for i in range(states):
             shift[i] += shifts[segment, i]
@@ -191,7 +160,10 @@ def fit(
     The other arguments are as in `sweep` and `prepare`. Returns the values, the loss, the `totals`
     of `Sums`, the `pasts` that `interpreter.run` takes, and the lower triangle of [J e]ᵀ[J e].
     """
-    wiring, count, states = wire(program), len(free) + len(sites), len(seeds)
+    wiring, measured = wire(program), records.dense and len(program.lines) == 1
+    if effort.seeding and wiring.places[-1] > (wiring.places[1] if measured else 0):
+        seeds = seeds_of(program, records.dense)
+    count, states = len(free) + len(sites), len(seeds)
     machine, segments = build(program, wiring, len(noise)), len(records.segments)
     groups, width = (count + states) // LANES + 1, count + 1 + states
     tape, filters = prepare(machine, wiring, free, sites, groups), whitener(noise, groups)
@@ -216,7 +188,7 @@ def fit(
     copy(values, moved)
     best, weight, size, damping, wanted = np.inf, 0.0, 0.0, 1e-5, True
     for left in range(effort.iterations, -1, -1):
-        derivatives = effort.gram or (wanted and left > 0)
+        derivatives = effort.gram or len(columns) > 0 or (wanted and left > 0)
         start = starts, tried, seeds
         plain = sweep(
             machine, tape, filters, records, start, moved, count, best, derivatives, trial, columns
@@ -240,7 +212,7 @@ def fit(
         sure = _concentrate(sums, shifts, weight, damping, work, factors, reduced)
         _hold_at_bounds(reduced, values, free, bounds)
         eliminate(reduced, count, damping, biased, factor)
-        drop = _solve(factor, factor[count], step)
+        drop = solve(factor, factor[count], step)
         if not sure + drop > effort.tolerance * best or best - sure - 2.0 * drop > effort.useful:
             break
         wanted = sure + drop > 10.0 * effort.tolerance * best

@@ -36,8 +36,9 @@ class Whitener(NamedTuple):
 
     `noise` has a row (a1, a2, g0, g1, p11, p12, p22) for each output, of which the last three are
     the covariance of the filter's two states at a segment's start. `covariances` has that as it
-    stands, and the latest error. `states` has those two for each group of lanes. `gains` has each
-    sample's error, weight and second gain. `rows` holds a block of each group's whitened columns.
+    stands, the latest error, and the errors' own two states. `states` has two for each group of
+    lanes. `gains` has each sample's error, weight and second gain. `rows` holds a block of each
+    group's whitened columns.
     """
 
     noise: Floats
@@ -53,7 +54,7 @@ def whitener(noise: Floats, groups: int) -> Whitener:
     outputs = len(noise)
     return Whitener(
         noise,
-        np.empty((outputs, 4)),
+        np.empty((outputs, 6)),
         np.empty((groups * outputs, 2 * LANES)),
         np.empty((3 * outputs, SLOT)),
         np.empty((groups, LANES * (outputs * BLOCK + 1))),
@@ -63,8 +64,11 @@ def whitener(noise: Floats, groups: int) -> Whitener:
 @summing_routine
 def _weigh(
     filters: Whitener, j: int, measured: Floats, predicted: Floats, warm: int, totals: Floats
-) -> None:
-    """Find the errors of output `j`, and take its filter's covariance through the block."""
+) -> float:
+    """Find the errors of output `j`, and take its filter's covariance through the block.
+
+    Returns the sum of their squares once whitened.
+    """
     noise, known = filters.noise[j], filters.covariances[j]
     a1, a2, g0, g1 = noise[0], noise[1], noise[2], noise[3]
     errors, weights, gains = (
@@ -73,16 +77,20 @@ def _weigh(
         filters.gains[3 * j + 2],
     )
     p11, p12, p22, before = known[0], known[1], known[2], known[3]
+    first, second, loss = known[4], known[5], 0.0
     variance = weight = logarithm = count = squares = lagged = logarithms = 0.0
     for k in range(len(measured)):
         if k < warm or np.isnan(measured[k]):
             errors[k] = weights[k] = gains[k] = before = 0.0
+            first, second = a1 * first + second, a2 * first
             p11, p12, p22 = a1 * a1 * p11 + 2 * a1 * p12 + p22, a2 * (a1 * p11 + p12), a2 * a2 * p11
         else:
             if p11 != variance:
                 variance, weight, logarithm = p11, 1.0 / np.sqrt(p11), np.log(p11)
             error, gain = measured[k] - predicted[k], p12 * weight * weight
             errors[k], weights[k], gains[k] = error, weight, gain
+            loss += (weight * (error - first)) ** 2
+            first, second = (a1 * error + second) + gain * (error - first), a2 * error
             count, logarithms = count + 1.0, logarithms + logarithm
             squares, lagged, before = squares + error * error, lagged + error * before, error
             p11, p12, p22 = max(p22 - p12 * gain, 0.0), 0.0, 0.0
@@ -90,6 +98,8 @@ def _weigh(
     known[0], known[1], known[2], known[3] = p11, p12, p22, before
     totals[0], totals[1] = totals[0] + count, totals[1] + squares
     totals[2], totals[3] = totals[2] + lagged, totals[3] + logarithms
+    known[4], known[5] = first, second
+    return loss
 
 
 @routine
@@ -110,14 +120,12 @@ def _whiten(filters: Whitener, j: int, group: int, columns: Floats, count: int) 
 
 
 @routine
-def _accumulate(
-    gram: Floats, rows: Floats, count: int, first: int, last: int, earliest: int
-) -> None:
-    """Add the products of the columns `first` to `last` with the groups from `earliest`."""
+def _accumulate(gram: Floats, rows: Floats, count: int, columns: int) -> None:
+    """Add the products of so many `columns` to the lower triangle, four rows at a time."""
     width = gram.shape[1]
-    for i in range(first - first % 4, last, 4):
+    for i in range(0, columns, 4):
         own = rows[i // LANES][i % LANES :]
-        for group in range(earliest, i // LANES + 1):
+        for group in range(i // LANES + 1):
             other, a, b, c, d = rows[group], splat(0.0), splat(0.0), splat(0.0), splat(0.0)
             for k in range(count):
                 lanes, some = read(other, LANES * k), view(own, LANES * k, 4)
@@ -137,7 +145,7 @@ def _begin(tape: Tape, filters: Whitener, seeds: Floats, error: int) -> None:
     fill(view(filters.states[0], 0, filters.states.size), 0.0)
     for j in range(len(filters.noise)):
         copy(filters.covariances[j][:3], filters.noise[j][4:])
-        filters.covariances[j, 3] = 0.0
+        fill(filters.covariances[j][3:], 0.0)
     for i in range(len(seeds)):
         carried, lane = tape.carried[(error + 1 + i) // LANES], (error + 1 + i) % LANES
         for s in range(len(tape.places)):
@@ -160,7 +168,7 @@ def sweep(
     sums: Sums,
     columns: Floats,
 ) -> float:
-    """Simulate, and fill `sums`; or without `derivatives`, only what concerns the errors alone.
+    """Simulate, and fill `sums`; or without `derivatives`, only their `totals`.
 
     `start` holds the `starts` and `pasts` of `interpreter.run`, and the past that a unit of each
     column of the initial state adds. `error` is the errors' own column. `columns`, unless it is
@@ -168,7 +176,7 @@ def sweep(
     is infinite if it passes `bound`.
     """
     (starts, pasts, seeds), gram, outputs = start, sums.gram, len(records.measured)
-    width, own, lines = error + 1 + len(seeds), error // LANES, len(machine.lines)
+    width, lines, loss = error + 1 + len(seeds), len(machine.lines), 0.0
     load(machine, values)
     fill(view(gram[0], 0, gram.size), 0.0)
     fill(sums.totals, 0.0)
@@ -180,42 +188,28 @@ def sweep(
             count, warm = run_block(machine, records, segment, first), span[1] - first
             for j in range(outputs):
                 measured = records.measured[j][first : first + count]
-                _weigh(
-                    filters,
-                    j,
-                    measured,
-                    machine.memory[PREDICTIONS + SLOT * j :],
-                    warm,
-                    sums.totals,
-                )
+                predicted = machine.memory[PREDICTIONS + SLOT * j :]
+                loss += _weigh(filters, j, measured, predicted, warm, sums.totals)
+            if not loss < bound:
+                return np.inf
             if derivatives:
                 run_columns(machine, AFTER, records.signals, span[0], first, count)
                 differentiate(machine, tape, values, count)
-            for group in range(
-                0 if derivatives else own, len(filters.rows) if derivatives else own + 1
-            ):
-                if derivatives:
+                for group in range(len(filters.rows)):
                     propagate(machine, tape, group, count, warm * records.dense, first == span[0])
-                for j in range(outputs):
-                    lanes = tape.tangents[tape.places[lines - outputs + j, 0] :]
-                    if not derivatives:
-                        fill(lanes[: LANES * count], 0.0)
-                    for k in range(count if group == own else 0):
-                        lanes[LANES * k + error % LANES] = filters.gains[3 * j, k]
-                    _whiten(filters, j, group, lanes, count)
-            if derivatives:
-                _accumulate(gram, filters.rows, outputs * count, 0, width, 0)
-            else:
-                _accumulate(gram, filters.rows, outputs * count, error, error + 1, own)
+                    for j in range(outputs):
+                        lanes = tape.tangents[tape.places[lines - outputs + j, 0] :]
+                        for k in range(count if group == error // LANES else 0):
+                            lanes[LANES * k + error % LANES] = filters.gains[3 * j, k]
+                        _whiten(filters, j, group, lanes, count)
+                _accumulate(gram, filters.rows, outputs * count, width)
             for j in range(len(columns)):
                 for k in range(count):
                     for i in range(width):
                         at = LANES * (j * count + k) + i % LANES
                         columns[j, first + k, i] = filters.rows[i // LANES, at]
-            if not gram[error, error] < bound:
-                return np.inf
             close_block(machine)
         for i in range(len(seeds)):
             copy(sums.local[segment, i], gram[error + 1 + i])
             fill(gram[error + 1 + i], 0.0)
-    return float(gram[error, error])
+    return loss

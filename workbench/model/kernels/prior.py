@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.arrays import Flags, Floats
 from workbench.compiling import kernel, part
-from workbench.model.kernels.least_squares import eliminate
+from workbench.model.kernels.cholesky import eliminate
 from workbench.model.kernels.program import FIRST_FILTER, INPUT, Program
 from workbench.model.kernels.step import advance, stepper
 from workbench.model.kernels.wiring import Wiring, wire
@@ -51,7 +51,7 @@ def _filter_samples(program: Program, wiring: Wiring) -> tuple[Floats, Floats, F
             age_of[node.signal], unscaled[node.signal] = ages[i], unknown[i]
     samples = np.zeros((signals, _POINTS))
     for k in range(_POINTS):
-        advance(step, inputs, k, k, True)
+        advance(step, step.nodes, inputs, k, k, True)
         for s in range(len(program.lines), signals):
             samples[s, k] = step.now[s]
     for s in range(len(program.lines), signals):
@@ -101,8 +101,8 @@ def state_prior(program: Program) -> tuple[Floats, Flags]:
     return covariance, unscaled
 
 
-@kernel
-def start_seeds(program: Program, dense: bool) -> Floats:
+@part
+def seeds_of(program: Program, dense: bool) -> Floats:
     """Independent departures of the past from rest, each as large as the prior: [one, signal, lag].
 
     Exact lines have none if a `dense` warm-up sets them.
@@ -127,3 +127,9 @@ def start_seeds(program: Program, dense: bool) -> Floats:
                         seeds[count, t, lag] = factor[min(places[t] + lag, places[t + 1] - 1), i]
                 count += 1
     return seeds[:count]
+
+
+@kernel
+def start_seeds(program: Program, dense: bool) -> Floats:
+    """`seeds_of`, for use outside the kernels."""
+    return seeds_of(program, dense)

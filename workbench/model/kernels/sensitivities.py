@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.compiling import inline, part, routine, switch, view
-from workbench.model.kernels.interpreter import unsigned
+from workbench.compiling import inline, part, routine, switch, unsigned, view
 from workbench.model.kernels.lanes import LANES, add_scaled, flushed, read, splat, write
 from workbench.model.kernels.machine import ADD, BLOCK, ONES, SLOT, Machine
 from workbench.model.kernels.program import FEEDBACK, FIRST_FILTER, PARAMETER, TIED

@@ -45,9 +45,9 @@ def _rest(
     fill(moves, 0.0)
     for s in unknowns:
         scale = max(scale, abs(levels[s]))
-    for _ in range(STEPS if count > 1 else STEPS // 2):
-        advance(step, inputs, point, point, True)
-        linearise(step, True, True)
+    for done in range(STEPS if count > 1 else STEPS // 2):
+        advance(step, step.live if done else step.nodes, inputs, point, point, True)
+        linearise(step, step.live, True, True)
         balanced, total, size = True, 0.0, scale
         for s in unknowns:
             size = max(size, abs(levels[s]))
@@ -128,8 +128,8 @@ def slopes(
     for point in range(len(levels)):
         for s in range(levels.shape[1]):
             step.past[s, 0] = levels[point, s]
-        advance(step, inputs, point, point, True)
-        linearise(step, held, True)
+        advance(step, step.nodes, inputs, point, point, True)
+        linearise(step, step.nodes, held, True)
         copy(values[point], step.now)
         for s in range(len(step.now)):
             copy(jacobians[point, s], step.jacobian[s])

@@ -36,7 +36,8 @@ class Wiring(NamedTuple):
 
     A node's `left`, `right` and `last` are its first, second and final arguments, and its subtree
     begins at `first`. A number's value stands at its `column`. `signal` is the one that a filter
-    gives or a feedback reads, and `owner` the one that the node helps to give.
+    gives or a feedback reads, and `owner` the one that the node helps to give. `phase` and `at` are
+    for whatever runs the graph.
 
     The first `used` nodes are the model's own, with the roots that are `summed`.
     `depths` says how far back they read each signal.

@@ -3,14 +3,8 @@
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.compiling import kernel, summing_routine, view
-from workbench.model.kernels.interpreter import (
-    close_block,
-    open_block,
-    restart,
-    run_steps,
-    unsigned,
-)
+from workbench.compiling import kernel, summing_routine, unsigned, view
+from workbench.model.kernels.interpreter import close_block, open_block, restart, run_steps
 from workbench.model.kernels.machine import BLOCK, ONES, build, load
 from workbench.model.kernels.program import Program, Records
 from workbench.model.kernels.wiring import wire

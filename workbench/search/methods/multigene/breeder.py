@@ -20,14 +20,13 @@ from workbench.fitting.tuning import (
     equation_noise,
     errors_of,
     from_best_start,
-    has_start,
     tune,
     with_one_step_weights,
 )
 from workbench.model.expression.nodes import Node, Number
 from workbench.model.kernels.program import Program, with_values
 from workbench.model.model import Model
-from workbench.model.simulation import estimated
+from workbench.model.simulation import estimated, is_measured
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.anatomy import Anatomy
 from workbench.search.methods.multigene.climbing import attempt, climb
@@ -149,7 +148,7 @@ class MultigeneBreeder(Breeder[Climb]):
         """`run` is on the cleaned records. A climb goes on from the error at the best start."""
         problem, (squares, lagged) = self._problem, errors_of(run, self._problem.cleaned)
         fit = used = Fit(program.values, squares, squares, lagged)
-        if problem.sample is not problem.cleaned or has_start(program, problem.sample):
+        if problem.sample is not problem.cleaned or not is_measured(program, problem.sample):
             fit = from_best_start(program, problem.sample)
         risk, plain_risk = self._risk.with_plain(program, used)
         return Traits(
