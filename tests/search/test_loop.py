@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from tests.luck import for_most_seeds
 from tests.search.plant import PLANT, outcome, plant_table, small_search
 from workbench import Goal, cases
 from workbench.search import loop, progress
@@ -89,15 +90,19 @@ def test_nothing_is_lost_while_a_goal_is_tight():
     assert all((after <= row).all(axis=1).any() for row in before)
 
 
-def test_a_size_goal_gives_better_small_models_for_most_seeds():
+@for_most_seeds
+def test_a_size_goal_gives_better_small_models(seed):
     data, method = cases.load("narendra").train, wb.method(population=16)
 
-    def lowest(seed, goals):
+    def small_models(goals):
         search = wb.Search(data, goals=goals, method=method, max_lag=12, seed=seed, workers=1)
         archive = search.run(10, show_progress=False).archive
-        return archive.column("rmse")[archive.column("size") <= 15].min()
+        share = np.mean(search.population.column("size") <= 15)
+        return share, archive.column("rmse")[archive.column("size") <= 15].min()
 
-    assert sum(lowest(seed, [Goal("size", 15, 2)]) < lowest(seed, []) for seed in range(10)) > 5
+    (share, error), (free_share, free_error) = map(small_models, ([Goal("size", 15, 2)], []))
+    assert share > 2 * free_share
+    assert error < free_error
 
 
 def test_the_log_replays_every_kind_of_change():

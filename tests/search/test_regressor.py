@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import workbench as wb
+from tests.luck import for_most_seeds
 from workbench import SymbolicRegressor
 
 X = np.random.default_rng(0).uniform(1, 3, (80, 3))
@@ -31,15 +32,17 @@ def test_scikit_learn_loads_only_when_the_estimator_is_asked_for():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
-def test_it_generalises_in_a_cross_validated_pipeline():
-    scores = cross_val_score(make_pipeline(StandardScaler(), quick()), X, Y, cv=3)
+@for_most_seeds
+def test_it_generalises_in_a_cross_validated_pipeline(seed):
+    scores = cross_val_score(make_pipeline(StandardScaler(), quick(random_state=seed)), X, Y, cv=3)
     assert scores.min() > 0.999
 
 
-def test_the_names_and_units_of_a_frame_reach_the_equation():
+@for_most_seeds
+def test_the_names_and_units_of_a_frame_reach_the_equation(seed):
     table = pd.DataFrame(X, columns=["FIC-101.PV", "y", "lambda"])
     table.attrs["units"] = {"FIC-101.PV": "kg/h"}
-    fitted = quick().fit(table, pd.Series(Y, name="Temp °C"))
+    fitted = quick(random_state=seed).fit(table, pd.Series(Y, name="Temp °C"))
     parsed = wb.Model.parse(fitted.equation_)
     assert parsed.output == "Temp °C"
     assert {"FIC-101.PV", "y"} <= set(parsed.inputs)
@@ -56,13 +59,16 @@ def test_a_seed_repeats_on_any_number_of_threads_and_survives_pickling():
     assert one.predict(X).tolist() == copy.predict(X).tolist()
 
 
-def test_max_size_overrules_a_goal_on_the_error():
-    fitted = quick(max_size=5, goals=[wb.Goal("rmse", 1e-6, priority=3)]).fit(X, Y)
+@for_most_seeds
+def test_max_size_overrules_a_goal_on_the_error(seed):
+    goals = [wb.Goal("rmse", 1e-6, priority=3)]
+    fitted = quick(max_size=5, goals=goals, random_state=seed).fit(X, Y)
     assert 1 < fitted.model_.size <= 5
 
 
-def test_a_deadline_alone_ends_the_search():
-    assert SymbolicRegressor(seconds=0, random_state=0).fit(X, Y).score(X, Y) > 0.9
+@for_most_seeds
+def test_a_deadline_alone_ends_the_search(seed):
+    assert SymbolicRegressor(seconds=0, random_state=seed).fit(X, Y).score(X, Y) > 0.9
 
 
 def test_data_with_nothing_to_search_for_gives_the_mean():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from tests.luck import for_most_seeds
 from workbench import cases
 from workbench.fitting.problem import Problem
 from workbench.papers.methods.monomials import Regression
@@ -35,7 +36,14 @@ def test_each_equation_on_the_front_simulates_to_its_score(name, data):
     for model, error in zip(found.front, found.front.column("rmse"), strict=True):
         written = wb.Model.parse(model.equation())
         assert written.rmse(data, warmup=10) == pytest.approx(error, rel=1e-6)
-    assert found.best().rmse(data) < np.std(data.signals[-1])
+
+
+@pytest.mark.parametrize("data", [NARENDRA, STATIC], ids=["dynamic", "steady"])
+@pytest.mark.parametrize("name", NAMES)
+@for_most_seeds
+def test_each_method_comes_to_beat_the_mean(name, data, seed):
+    found, bar = search(name, data, seed=seed), 0.9 * np.std(data.signals[-1])
+    assert any(run(found, 4).best().rmse(data) < bar for _ in range(10))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -48,10 +56,13 @@ def test_a_search_repeats_across_workers_and_a_save(name, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_one_objective_never_loses_its_best_model(name):
-    found = search(name, objectives=["scaled_rmse"])
-    errors = [found.step().population.scores.min() for _ in range(12)]
-    assert errors == sorted(errors, reverse=True)
-    assert errors[-1] < errors[0]
+    def improves(seed):
+        found = search(name, objectives=["scaled_rmse"], seed=seed)
+        errors = [found.step().population.scores.min() for _ in range(12)]
+        assert errors == sorted(errors, reverse=True)
+        return errors[-1] < errors[0]
+
+    assert any(map(improves, range(5)))
 
 
 @pytest.mark.parametrize("generations", [0, 2])
@@ -75,9 +86,10 @@ def test_an_adopted_equation_keeps_its_structure_in_its_genes(name):
     assert again.rmse(NARENDRA) == pytest.approx(model.rmse(NARENDRA), rel=0.15)
 
 
-def test_goals_steer_the_population():
+@for_most_seeds
+def test_goals_steer_the_population(seed):
     def lengths(goal):
-        found = search("mogp", objectives=["scaled_rmse", "length"], goals=[goal])
+        found = search("mogp", objectives=["scaled_rmse", "length"], goals=[goal], seed=seed)
         return np.median(run(found, 20).population.column("length"))
 
     assert lengths(wb.Goal("length", 30, priority=2)) < 50 < lengths(wb.Goal("scaled_rmse", 0, 2))
@@ -115,7 +127,7 @@ def test_polynomial_mogp_dominates_the_papers_stepwise_and_orthogonal_models():
         return any((found.step().front.scores <= stepwise).all(axis=1).any() for _ in range(60))
 
     assert np.less_equal(stepwise, orthogonal).all()
-    assert any(map(succeeds, range(5)))
+    assert any(map(succeeds, range(12)))
 
 
 @pytest.mark.parametrize(

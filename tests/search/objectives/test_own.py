@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.luck import for_most_seeds
 from workbench.model.expression.nodes import Call, walk
 from workbench.search.objectives import custom
 
@@ -15,9 +16,9 @@ def worst(model, data):
     return np.nanmax(np.abs(model.residuals(data)))
 
 
-def small_search(plant, *objectives, **options):
+def small_search(plant, *objectives, seed=0, **options):
     method = wb.method(population=16)
-    return wb.Search(plant, ["rmse", *objectives], method=method, max_lag=5, seed=0, **options)
+    return wb.Search(plant, ["rmse", *objectives], method=method, max_lag=5, seed=seed, **options)
 
 
 def test_a_plain_function_is_ranked_and_takes_a_goal(plant):
@@ -113,8 +114,9 @@ def test_refit_finds_the_numbers_of_a_known_structure(plant):
     assert list(fitted) == pytest.approx([0.6, 0.8, -0.3], abs=0.01)
 
 
-def test_a_seed_is_fitted_and_bred_from(plant):
-    search = small_search(plant, "size").add(GUESS)
+@for_most_seeds
+def test_a_seed_is_fitted_and_bred_from(plant, seed):
+    search = small_search(plant, "size", seed=seed).add(GUESS)
     assert search.front.column("rmse")[0] == pytest.approx(0.05, rel=0.1)
     assert search.run(2).best().rmse(plant) < 0.055
 

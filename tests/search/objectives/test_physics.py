@@ -4,6 +4,7 @@ import pytest
 
 import workbench as wb
 from tests import oracle
+from tests.luck import for_most_seeds
 from workbench.search.objectives import bounds, dead_time, from_dict, gain
 
 LINEAR = "y[k] = 0.5*y[k-1] + 0.8*u[k-2] + 0.2*u[k-4] - 0.3*lowpass(v[k], 3)"
@@ -103,7 +104,8 @@ def steam_gain(model):
 
 
 @pytest.mark.parametrize(("wish", "least"), [({"sign": "+"}, 0), ({"low": 0.5}, 0.5)])
-def test_a_top_priority_gain_goal_overrules_the_best_fit(wish, least):
+@for_most_seeds
+def test_a_top_priority_gain_goal_overrules_the_best_fit(wish, least, seed):
     # The two inputs move together, and the closest fit gives steam a negative gain.
     rng = np.random.default_rng(0)
     flow = np.repeat(rng.uniform(0, 1, 60), 5)
@@ -112,7 +114,7 @@ def test_a_top_priority_gain_goal_overrules_the_best_fit(wish, least):
     table["y"] = truth.simulate(table) + rng.normal(0, 0.01, 300)
     data, heats = wb.Dataset(table, ["steam", "flow"], "y"), gain("steam", **wish)
 
-    search = wb.Search(data, max_lag=3, seed=0).run(3)
+    search = wb.Search(data, max_lag=3, seed=seed).run(3)
     assert steam_gain(search.best()) < -0.5
     search.set_objectives(["rmse", "size", heats], goals=[wb.Goal(heats, 0, priority=2)]).run(6)
     assert steam_gain(search.best()) >= least
