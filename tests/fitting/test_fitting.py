@@ -96,6 +96,16 @@ def test_the_true_structure_has_less_risk_than_a_closer_fit_or_a_poorer_one():
     assert np.argmin([Risk(problem)(problem.assemble(model.terms)) for model in models]) == 0
 
 
+def test_a_long_dead_time_does_not_count_against_the_closer_model():
+    table = first_order(800, noise=0.0, delay=55)
+    table["y"] = lfilter([0] * 55 + [0.5], [1, -0.8], table.u + 0.7 * table.u**2)
+    table["y"] += np.random.default_rng(0).normal(0, 0.05, 800)
+    problem = problem_of(table)
+    true = program(problem, "y[k] = 2.5*lowpass(u[k-55] + 0.7*u[k-55]**2, 4.48)")
+    linear = program(problem, "y[k] = 0.58 + 2.5*lowpass(u[k-55], 4.48)")
+    assert Risk(problem)(true) < Risk(problem)(linear) - 2
+
+
 def test_a_long_record_is_searched_in_windows_that_respect_its_segments():
     tables = [first_order(30_000, noise=0.0, seed=seed) for seed in range(3)]
     problem = problem_of(tables)

@@ -14,18 +14,24 @@ from workbench.model.kernels.program import Program, Records
 # Chosen on the development suite of benchmarks/accuracy.py, where the result is flat around them.
 _PLAIN_SHARE, _EXCESS_SHARE, _START_UP_SHARE = 0.3, 0.7, 0.3
 _STEADY_EXCESS = 0.05  # new steady states mostly keep the correlations that shuffling breaks
-_RESTARTS, _SHORT_WARMUP = 3, 15
+_RESTARTS, _SHORT_WARMUP, _AFTER_DEAD_TIME = 3, 15, 10
+_CLEAR = 6.0  # standard errors of a cross-correlation
 
 
 def _restarted(problem: Problem) -> Records | None:
-    """The sample with some fresh starts, each after a short warm-up on the rows before it."""
-    sample = problem.sample
+    """The sample with some fresh starts, each after a short warm-up on the rows before it.
+
+    That outlasts any dead time that the data show, which no model could make up for.
+    """
+    sample, evidence = problem.sample, problem.evidence
+    dead_time = evidence.argmax(axis=1)[evidence.max(axis=1) > _CLEAR].max(initial=0)
+    warmup = max(_SHORT_WARMUP, int(dead_time) + _AFTER_DEAD_TIME)
     _, free, stop = sample.segments.T
     longest = int((stop - free).argmax())
-    if not problem.is_dense or stop[longest] - free[longest] < 2 * _RESTARTS * _SHORT_WARMUP:
+    if not problem.is_dense or stop[longest] - free[longest] < 2 * _RESTARTS * warmup:
         return None
     cuts = np.linspace(free[longest], stop[longest], _RESTARTS + 2).astype(int)[1:]
-    starts = cuts[:-1] - _SHORT_WARMUP
+    starts = cuts[:-1] - warmup
     segments = np.vstack([sample.segments, np.column_stack([starts, cuts[:-1], cuts[1:]])])
     segments[longest, 2] = cuts[0]
     initial = np.vstack([sample.initial, sample.signals[-1, starts, None]])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -46,10 +47,13 @@ def exercise(system: System, rows: int, reach: float = 1.0) -> Records:
     return records._replace(initial=np.array([middles]))
 
 
-def accurate_scheme(run: Callable[[Scheme], Floats], first: Scheme, tolerance: float) -> Scheme:
+def accurate_scheme(
+    run: Callable[[Scheme], Floats], first: Scheme, tolerance: float, cornered: bool
+) -> Scheme:
     """The cheapest scheme from `first` on whose run the next one confirms, or else the nearest.
 
-    `tolerance` is a share of each output's range.
+    `tolerance` is a share of each output's range. If the model is `cornered`, its limits may hold
+    two unstable runs in the same wrong place, so a stiff scheme must roughly agree as well.
     """
 
     def gap(coarse: Floats, fine: Floats) -> float:
@@ -59,14 +63,16 @@ def accurate_scheme(run: Callable[[Scheme], Floats], first: Scheme, tolerance: f
                 np.nan_to_num(np.abs(coarse - fine).max(axis=1) / scales, nan=np.inf).max()
             )
 
-    # Limits on states can hold two unstable runs in the same wrong place.
-    stiff, gaps = run(next(each for each in SCHEMES if each.stiff)), {first: math.inf}
+    stiff = cache(lambda: run(next(each for each in SCHEMES if each.stiff)))
+    gaps = {first: math.inf}
     runs = ((each, run(each)) for each in SCHEMES[SCHEMES.index(first) :])
     for (scheme, coarse), (_, fine) in pairwise(runs):
         gaps[scheme] = gap(coarse, fine)
-        if gaps[scheme] <= tolerance and not _GROSS < gap(coarse, stiff) < math.inf:
+        if gaps[scheme] <= tolerance and not (
+            cornered and _GROSS < gap(coarse, stiff()) < math.inf
+        ):
             return scheme
-        if not np.isfinite([stiff.sum(), coarse.sum(), fine.sum()]).any():
+        if not (np.isfinite(coarse).all() or np.isfinite(fine).all() or np.isfinite(stiff()).all()):
             break  # it is the model that fails
     return min(gaps, key=lambda each: max(gaps[each], _GROSS * (gaps[each] <= tolerance)))
 

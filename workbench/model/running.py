@@ -56,7 +56,9 @@ class Lowerings:
         def run(scheme: Scheme) -> Floats:
             return _unaided(self.lowered(period, scheme).program, records)
 
-        return accurate_scheme(run, SCHEMES[0 if known and system.ranges else 1], self._tolerance)
+        return accurate_scheme(
+            run, SCHEMES[0 if known and system.ranges else 1], self._tolerance, system.has_corners
+        )
 
     @cached
     def _tolerance(self) -> float:
@@ -98,7 +100,9 @@ class Lowerings:
             records = simulation.warmed(signals[:, : first[-1]].copy(), first, 1, aligned.outputs)
             return _unaided(lowered.program, records)
 
-        return scheme if settled else accurate_scheme(run, scheme, tolerance)
+        return (
+            scheme if settled else accurate_scheme(run, scheme, tolerance, self._system.has_corners)
+        )
 
     def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
         """The step for `aligned`, and the records for it."""

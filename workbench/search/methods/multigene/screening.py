@@ -121,7 +121,10 @@ def prune(parent: Anatomy, context: Context) -> Iterator[Draft]:
     for _ in range(min(_DRAFTS, len(loose))):
         j = loose.pop(min(int(rng.expovariate(0.5)), len(loose) - 1))
         fixed = [j, *(other for other in held if other != j)]
-        change = covariance[:, fixed] @ np.linalg.inv(covariance[fixed][:, fixed])[:, 0]
+        try:
+            change = covariance[:, fixed] @ np.linalg.inv(covariance[fixed][:, fixed])[:, 0]
+        except np.linalg.LinAlgError:  # an unstable parent's derivatives overflow
+            return
         change[fixed] = 0.0
         pruned = parent.program.values.copy()
         pruned[free] -= values[j] * change
