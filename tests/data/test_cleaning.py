@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from tests.data.logs import SEEDS, log, respond, timed
 from workbench.data import Dataset
@@ -51,6 +52,16 @@ def test_every_tag_dropping_to_zero_at_once_is_no_move_of_the_plant():
     table = log() + 300
     table.loc[500:502] = 0.0
     assert left_out(table) == [500, 501, 502]
+
+
+@given(SEEDS, st.sampled_from([-200, 9]), st.sampled_from([0, 20]))
+def test_one_input_s_fault_is_not_taken_for_the_answer_to_another_s(seed, bad, later):
+    table = log(seed).assign(v=log(seed + 1, hold=7)["u"])
+    table["y"] += log(seed + 1, hold=7)["y"]
+    table.loc[300:303, "u"] = table.loc[300 + later : 303 + later, "v"] = bad
+    assert Dataset(table, ["u", "v"], "y").signals[:2].round().tolist() == [
+        table[name][(table[["u", "v"]] != bad).all(axis=1)].round().tolist() for name in "uv"
+    ]
 
 
 @given(SEEDS, st.sampled_from([40, 300]), st.sampled_from([2, 5]))
@@ -116,6 +127,84 @@ def test_a_saturated_quantised_stepped_or_pulsed_signal_stays(kind, seed, sensor
     blind = sensor == "saturated" and kind in ("measured pulses", "long tails")
     y = SOUND_SENSORS["plain" if blind else sensor](respond(u, rng, noise))
     assert left_out(pd.DataFrame({"u": u, "y": y})) == []
+
+
+def lagged(u, pole, delay=1):
+    return u[0] + lfilter([0] * delay + [1 - pole], [1, -pole], u - u[0])
+
+
+def wandering(rng, rows=1000):
+    return lfilter([0.44], [1, -0.9], rng.normal(size=rows))
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        lambda u: lagged(np.exp(2 * u), 0.3),
+        lambda u: lagged(10 * (u > 2) + 0.3 * u, 0),
+        lambda u: np.arcsinh(300 * lagged(u - 2, 0.3)),
+    ],
+    ids=["exponential", "threshold", "titration"],
+)
+def test_the_peaks_of_a_sharply_bent_plant_stay(plant):
+    spoilt = 0
+    for rng in map(np.random.default_rng, range(20)):
+        u = wandering(rng)
+        spoilt += bool(left_out(pd.DataFrame({"u": u, "y": plant(u) + rng.normal(0, 0.01, 1000)})))
+    assert spoilt <= 1
+
+
+@given(SEEDS, st.sampled_from([(0.95, 4), (0, 45)]), st.sampled_from([120, 1000]))
+def test_a_pulse_stays_though_its_answer_is_slow_or_late(seed, plant, rows):
+    rng = np.random.default_rng(seed)
+    u = rng.normal(50, 0.1, rows)
+    u[30:35] += 20
+    y = lagged(lagged(u, *plant), 0.95) + rng.normal(0, 0.05, rows)
+    assert left_out(pd.DataFrame({"u": u, "y": y})) == []
+
+
+@given(SEEDS)
+def test_a_pulse_stays_though_another_input_moves_the_output_more(seed):
+    table, rng = log(seed), np.random.default_rng(seed)
+    table["v"] = rng.normal(5, 0.02, 1000)
+    table.loc[300:303, "v"] += 3
+    table["y"] = lagged((table["u"] + 0.1 * table["v"]).to_numpy(), 0.8) + rng.normal(
+        0, 0.005, 1000
+    )
+    assert len(Dataset(table, ["u", "v"], "y")) == 1000
+
+
+@given(SEEDS, st.sampled_from([-100, 999]))
+def test_an_input_that_truly_steps_to_a_code_stays(seed, level):
+    u = 100 * log(seed)["u"].to_numpy()
+    u[300:330] = level
+    y = lagged(u, 0.8) + np.random.default_rng(seed).normal(0, 0.1, 1000)
+    assert left_out(pd.DataFrame({"u": u, "y": y})) == []
+
+
+@given(SEEDS, st.sampled_from([0, -1, 850]), st.sampled_from([60, 200]))
+def test_an_input_that_reads_one_far_number_while_the_plant_goes_on_is_left_out(seed, dead, count):
+    table = log(seed) * 40 + 300
+    table.loc[400 : 399 + count, "u"] = dead
+    assert left_out(table) == list(range(400, 400 + count))
+
+
+@given(SEEDS)
+def test_an_output_without_noise_may_rest_for_long(seed):
+    rng = np.random.default_rng(seed)
+    steps, held, slow = (
+        log(seed, hold=100)["u"].to_numpy(),
+        rng.uniform(-1, 1, 1000),
+        wandering(rng),
+    )
+    held[300:600] = 0.1
+    slow[300:400] = rng.uniform(-0.5, 0.5, 100)
+    for u, y in [
+        (steps, lagged(steps, 0.5)),
+        (held, np.roll(held, 1) ** 2 + np.roll(held, 2)),
+        (slow, np.roll(slow - slow.clip(-0.7, 0.7), 1)),
+    ]:
+        assert left_out(pd.DataFrame({"u": u, "y": y})) == []
 
 
 @given(SEEDS)

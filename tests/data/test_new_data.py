@@ -96,3 +96,13 @@ def test_rows_outside_the_training_range_are_counted_and_run():
     with warnings.catch_warnings(action="error"):
         assert "on 30 of 80" in trained().simulate(pd.DataFrame({"u": u[:80]})).attrs["notes"][0]
         assert trained().simulate(TABLE).attrs == {}
+
+
+@pytest.mark.parametrize(
+    "u",
+    [TABLE["u"].mask(TABLE.index // 3 == 100, 5.0), np.arange(-1500.0, 1500)],
+    ids=["a pulse", "a ramp through 999"],
+)
+def test_a_test_signal_beyond_the_training_range_is_run(u):
+    with pytest.warns(wb.DataWarning, match="outside its training range"):
+        assert trained().simulate(pd.DataFrame({"u": u})).count() == len(u)

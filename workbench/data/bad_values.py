@@ -6,6 +6,8 @@ Each function looks at signals in time order, in which NaN is a value that is mi
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
 
 from workbench.arrays import Flags, Floats, Ints
 
@@ -18,7 +20,8 @@ _CODES = np.array([*_NINES, *_LIMITS, 999.25, 3276.7, 3276.8, 6553.5])
 _HUGE = 1e20  # Such as 9.9e37 from an instrument, or the largest 32-bit float.
 _TAIL = 0.15  # The share of the values, at each end, that may be spikes.
 _APART, _FAR_APART = 1.5, 100.0  # The least and the most that a gap must be, in ranges.
-_FEWEST = 30
+_FEWEST, _MOST_INPUTS = 30, 20
+MISFIT = 2.0  # In deviations of a linear model's usual error.
 
 
 def runs(flags: Flags) -> tuple[Ints, Ints]:
@@ -112,10 +115,10 @@ def leaps(signal: Floats) -> list[tuple[int, int]]:
     sample = np.abs(steps[:: len(steps) // 5000 + 1])
     if len(sample := sample[~np.isnan(sample)]) < _FEWEST:
         return []
-    spread = np.nanquantile(signal[:: len(signal) // 5000 + 1], [_TAIL, 1 - _TAIL])
-    if np.median(sample) > np.ptp(spread) / 4:
+    bulk = np.nanquantile(signal[:: len(signal) // 5000 + 1], [_TAIL, 1 - _TAIL])
+    if np.median(sample) > np.ptp(bulk) / 4:
         return []  # It leaps all the time.
-    limit = max(3.5 * np.quantile(sample, 0.95), np.ptp(spread) / 2)
+    limit = max(3.5 * np.quantile(sample, 0.95), np.ptp(bulk) / 2)
     if (moved := sample[sample > 0]).size:
         limit = max(limit, 3.5 * moved.min())  # A coarse sensor flickers by its last digit.
     jumps = np.flatnonzero((steps > limit) | (steps < -limit)) + 1
@@ -155,7 +158,27 @@ def output_spikes(output: Floats, inputs: Floats, bounds: Ints, *, ordered: bool
             # It is real if an input went and came back alike, or if it is a whole segment.
             pulses = moves[:, start - lags] * moves[:, stop - lags]
             found[start:stop] = not (pulses < 0).any() and not (start in bounds and stop in bounds)
+    if ordered and not dropout and found.any():
+        far = found & _absurd(output, found)
+        if (found & ~far).any() and _foreseen(output, inputs, found):
+            return far
     return found
+
+
+def _foreseen(output: Floats, inputs: Floats, found: Flags) -> bool:
+    """Tell whether the inputs foretell most of the runs `found`, if only ranks count.
+
+    Ranks take the bend out of a plant that answers with a power or a threshold.
+    """
+    rows = slice(max(found.argmax() - 10_000, 0), found.argmax() + 10_000)
+    starts = runs(found[rows])[0]
+    ranks = pd.DataFrame(np.vstack([inputs[:_MOST_INPUTS, rows], output[rows]]).T).rank()
+    scores = ndtri((ranks / (ranks.count() + 1)).to_numpy().T)
+    errors = _errors(scores[:-1], scores[-1], found[rows], ahead=False)[0]
+    jumps = scores[-1, starts] - scores[-1, starts - 1]
+    high = np.abs(errors[starts]) < 0.25 * np.abs(scores[-1, starts])
+    sudden = (errors[starts] - errors[starts - 1]) * np.sign(jumps) < 0.4 * np.abs(jumps)
+    return bool(np.mean(high | (sudden & (len(starts) > 2))) >= 0.5)
 
 
 def _absurd(signal: Floats, found: Flags) -> Flags:
@@ -175,21 +198,73 @@ def _lead(signal: Floats, flags: Flags, reach: int) -> float:
     return float(np.abs(sums).max() / size) if size else 0.0
 
 
-def input_spikes(signal: Floats, outputs: Floats, *, ordered: bool) -> Flags:
-    """Mark the values of an input that lie apart, unless an output answers them."""
-    found = apart(signal, ordered=ordered)
-    if not found.any():
-        return found
-    middle, far = np.nanmedian(signal[~found]), _absurd(signal, found)
-    for start, stop in zip(*runs(found), strict=True):
-        # A long stay is a state of the plant, unless it is at one absurd number.
-        absurd = far[start] and signal[start] != 0 and np.ptp(signal[start:stop]) == 0
-        found[start:stop] = stop - start <= SHORT or absurd
+def input_spikes(inputs: Floats, row: int, outputs: Floats, *, ordered: bool) -> Flags:
+    """Mark the values of one of the inputs that lie apart, unless an output answers them."""
+    signal = inputs[row]
+    if not (outlying := apart(signal, ordered=ordered)).any():
+        return outlying
+    middle, far = np.nanmedian(signal[~outlying]), _absurd(signal, outlying)
+    found, stays = outlying.copy(), []
+    for start, stop in zip(*runs(outlying), strict=True):
+        # A long stay is a state of the plant, unless it is at one number that cannot be true.
+        exact = not np.ptp(signal[start:stop])
+        if stop - start > SHORT and not (exact and far[start] and signal[start]):
+            found[start:stop] = False
+            stays += [slice(start, stop)] * (exact and ordered)
     for side in (found & (signal > middle), found & (signal < middle)):
         starts = runs(side)[0]
-        if len(starts) and any(_answers(output, starts, ordered) for output in outputs):
+        sharp = len(starts) and any(_answers(output, starts, ordered) for output in outputs)
+        if sharp or (ordered and answered(inputs, row, side, outputs)):
             found &= ~side
+    for output in outputs if stays else ():
+        # Had the input been there, the output would not have gone on as usual.
+        near = _after(outlying, SHORT + 3)
+        errors, (low, high) = misfits(inputs, output, near), _inner(output[~near])
+        for rows in stays:
+            least, most = _inner(output[rows][SHORT:])
+            lively = low < (least + most) / 2 < high and most - least > (high - low) / 20
+            found[rows] |= lively and _inner(np.abs(errors[rows]))[1] > 4 * MISFIT
     return found
+
+
+def _after(flags: Flags, reach: int) -> Flags:
+    """Mark the rows that are flagged, or less than `reach` rows after one that is."""
+    return np.convolve(flags, np.ones(reach))[: len(flags)] > 0
+
+
+def _inner(values: Floats) -> tuple[float, float]:
+    """Give the range of all but the outermost values, or NaN if there is none."""
+    low, high = pd.Series(values).quantile([0.02, 0.98])
+    return low, high
+
+
+def answered(inputs: Floats, row: int, found: Flags, outputs: Floats) -> bool:
+    """Tell whether an output has an answer, if slow or late, to the values `found` in one input."""
+    if not found.any():
+        return False
+    values = inputs[row, found]
+    # Other faults are no answer.
+    inputs = np.array([np.where(apart(u) | codes(u), np.nan, u) for u in inputs])
+    calm, inputs[row, found] = inputs.copy(), values
+    calm[row, found] = pd.Series(np.where(found, np.nan, calm[row])).ffill().bfill()[found]
+    after = _after(found, int(np.clip(len(found) / 2 / len(runs(found)[0]), REACH, 4 * REACH)))
+
+    def excess(drivers: Floats, output: Floats) -> float:
+        errors, least = np.abs(misfits(drivers, output, after)), 2 * MISFIT
+        if np.isnan(errors).all():  # Too few rows for a model.
+            errors, least = np.abs(output - np.mean(ends(output[~after]))), 1e-300
+        return ends(errors[after])[1] / max(ends(errors[~after])[1], least)
+
+    for output in outputs:
+        # The values found may hide ordinary ones, so what a linear model leaves unexplained must
+        # fit those found, or else be too large for this input's others.
+        if (unexplained := excess(calm, output)) > 2:
+            taken = excess(inputs, output)
+            if taken < 2 or (
+                taken < 5 * unexplained and excess(np.delete(calm, row, 0), output) > 2
+            ):
+                return True
+    return False
 
 
 def _answers(output: Floats, starts: Ints, ordered: bool) -> bool:
@@ -246,28 +321,42 @@ def is_noisy_around(signal: Floats, rows: Ints) -> bool:
     return len(np.unique(before)) > 7 and bool(max(turns) >= 6)
 
 
-def misfits(inputs: Floats, output: Floats, rows: Ints, suspect: Flags) -> Floats:
-    """Give the errors on `rows` of a linear model of the others, in its deviations on those.
+def misfits(inputs: Floats, output: Floats, suspect: Flags) -> Floats:
+    """Give the errors of a linear model that predicts ten rows ahead, in its usual deviations.
 
-    It predicts ten rows ahead, and `suspect` rows are not learnt from. If there are too few rows
-    to tell, the one error is NaN.
+    It does not learn from `suspect` rows. The errors are NaN where there is too little to go by.
     """
-    lags = np.arange(SHORT + 3)
-    sound = np.flatnonzero(~suspect[lags[-1] :]) + lags[-1]
-    parts = []
-    for chosen in (sound, rows[rows >= lags[-1]]):
-        past = chosen[:: len(chosen) // 3000 + 1, None] - lags
-        columns = [np.ones(len(past)), output[past[:, SHORT:]], *inputs[:20, past]]
-        table = np.column_stack([*columns, output[past[:, 0]]])
-        parts.append(table[np.isfinite(table).all(axis=1)])
-    learnt, judged = parts
-    if len(learnt) < 3 * learnt.shape[1] or len(judged) < SHORT // 2:
-        return np.array([np.nan])
-    scale = np.abs(learnt).max(axis=0) + 1e-300
-    weights = np.linalg.lstsq((learnt / scale)[:, :-1], learnt[:, -1])[0]
-    usual, there = (part[:, -1] - (part / scale)[:, :-1] @ weights for part in parts)
-    digit = np.diff(np.unique(learnt[:, -1])).min(initial=learnt[:, -1].std())
-    return np.asarray(there / (usual.std() + 0.01 * learnt[:, -1].std() + digit / 2 + 1e-300))
+    errors, usual = _errors(inputs[:_MOST_INPUTS], output, suspect, ahead=True)
+    return errors / usual
+
+
+def _errors(inputs: Floats, output: Floats, suspect: Flags, *, ahead: bool) -> tuple[Floats, float]:
+    """Fit the output to the inputs' recent values, and if `ahead` to its own of ten rows back."""
+    lags = np.arange(SHORT + 3 if ahead else min(len(output) // (6 * len(inputs) + 1), REACH) + 1)
+    own = lags[SHORT:] if ahead else lags[:0]
+    sound = np.flatnonzero(~(suspect | np.isnan(output))[lags[-1] :]) + lags[-1]
+    past = sound[:: len(sound) // 3000 + 1, None] - lags
+    columns = [np.ones(len(past)), output[past[:, own]], *inputs[:, past], output[past[:, 0]]]
+    table = np.column_stack(columns)
+    table = table[np.isfinite(table).all(axis=1)]
+    if len(table) < 3 * table.shape[1]:
+        return np.full(len(output), np.nan), 1.0
+    table, target = table[:, :-1], table[:, -1]
+    scale = np.abs(table).max(axis=0) + 1e-300
+    weights = np.linalg.lstsq(table / scale, target)[0] / scale
+    errors = output - weights[0]
+    terms = [(output, lag) for lag in own] + [(signal, lag) for signal in inputs for lag in lags]
+    for weight, (signal, lag) in zip(weights[1:], terms, strict=True):
+        errors[lag:] -= weight * signal[: len(signal) - lag]
+    errors[: lags[-1]] = np.nan
+    digit = np.diff(np.unique(target)).min(initial=target.std())
+    return errors, (target - table @ weights).std() + 0.01 * target.std() + digit / 2 + 1e-300
+
+
+def spread(errors: Floats) -> float:
+    """Give the deviation of the errors that are known, or NaN if they are too few."""
+    known = errors[~np.isnan(errors)]
+    return float(known.std()) if len(known) >= SHORT // 2 else np.nan
 
 
 def varied(values: Floats, fewest: int = 10) -> bool:

@@ -9,14 +9,12 @@ import numpy as np
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data import bad_values
 from workbench.data.aligned import Aligned
+from workbench.data.bad_values import MISFIT, REACH, answered, misfits, spread
 
 CODE, SPIKE = "holds a code for a failed reading", "leaps far from its other values"
 STUCK = "sticks at one value"
 
 Faults = list[tuple[int, str, Flags]]  # A signal's row, what is wrong with it, and where.
-
-_MISFIT = 2.0  # In deviations of a linear model's usual error.
-_MOST_FITS = 50
 
 
 def cleaned(aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: bool) -> Aligned:
@@ -26,11 +24,16 @@ def cleaned(aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: 
         return aligned
     signals = aligned.signals.copy()
     faults: Faults = []
-    for row, signal in enumerate(signals):
-        _mark(faults, signal, row, CODE, bad_values.codes(signal) & ~trusted[row])
+    for row, signal in reversed(list(enumerate(signals))):
+        coded = bad_values.codes(signal) & ~trusted[row]
+        # An input may truly step to 999 or -100, and then the plant answers.
+        level = coded & ((signal == 999) | ~bad_values.is_code(signal)) if coded.any() else coded
+        if row < count and dynamic and answered(signals[:count], row, level, signals[count:]):
+            coded &= ~level
+        _mark(faults, signal, row, CODE, coded)
     faults += output_faults(signals, aligned, trusted, dynamic=dynamic)
     for row, signal in enumerate(signals[:count]):
-        spikes = bad_values.input_spikes(signal, signals[count:], ordered=dynamic)
+        spikes = bad_values.input_spikes(signals[:count], row, signals[count:], ordered=dynamic)
         _mark(faults, signal, row, SPIKE, spikes & ~trusted[row])
     dead = _flags(signals[0], [np.flatnonzero(at) for _, what, at in faults if what == STUCK])
     for row, signal in enumerate(signals[:count] if dynamic else ()):
@@ -38,14 +41,15 @@ def cleaned(aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: 
         held = [
             r for r in bad_values.frozen(signal) if not bad_values.side_of(signal[r[0]], extremes)
         ]
-        suspect, stuck = _flags(signal, held), []
-        for rows in sorted(held, key=len, reverse=True)[:_MOST_FITS]:
-            # An input that is truly held still explains the outputs. A frozen link stops them too.
-            errors = (
-                bad_values.misfits(signals[:count], y, rows, suspect) for y in signals[count:]
-            )
-            if dead[rows].mean() > 0.9 or any(each.std() > _MISFIT for each in errors):
-                stuck.append(rows)
+        errors = [
+            misfits(signals[:count], y, _flags(signal, held)) for y in signals[count:] if held
+        ]
+        # An input that is truly held still explains the outputs. A frozen link stops them too.
+        stuck = [
+            rows
+            for rows in held
+            if dead[rows].mean() > 0.9 or any(spread(each[rows]) > MISFIT for each in errors)
+        ]
         _mark(faults, signal, row, STUCK, _flags(signal, stuck) & ~trusted[row])
     return without(aligned, names, faults, dynamic=dynamic)
 
@@ -64,25 +68,41 @@ def output_faults(signals: Floats, aligned: Aligned, trusted: Flags, *, dynamic:
 
 def _stuck(inputs: Floats, output: Floats, bounds: Ints) -> list[Ints]:
     """Give the stretches where an output is frozen, and neither at rest nor saturated."""
-    stretches = sorted(bad_values.frozen(output), key=len, reverse=True)
-    if not stretches:
+    if not (stretches := bad_values.frozen(output)):
         return []
-    suspect, extremes, stuck = _flags(output, stretches), bad_values.ends(output), []
+    extremes, stuck = bad_values.ends(output), []
     levels = Counter(output[rows[0]] for rows in stretches)
-    for place, rows in enumerate(stretches):
-        side = bad_values.side_of(output[rows[0]], extremes)
+    misfit = misfits(inputs, output, _flags(output, stretches))
+    moves = np.flatnonzero(np.diff(inputs).any(axis=0)) + 1
+    dead_zone = len(bad_values.runs(output == 0)[0]) > 2
+    for rows in stretches:
+        level, side = output[rows[0]], bad_values.side_of(output[rows[0]], extremes)
+        if _rests(rows, moves) or (dead_zone and not side and not level):
+            continue
         first = rows[0] in bounds  # A run may start at rest, and wait out a dead time.
-        long = len(rows) > bad_values.REACH * (4 if first else 1)
+        long = len(rows) > REACH * (4 if first else 1)
         noisy = not side and not first and bad_values.is_noisy_around(output, rows)
         if noisy and (not len(inputs) or np.ptp(inputs[:, rows[1:]], axis=1).any()):
             stuck.append(rows)
-        elif place < _MOST_FITS and (noisy or (levels[output[rows[0]]] == 1 and long)):
-            # The inputs tell whether it should have moved: at a limit, away from that.
-            errors = bad_values.misfits(inputs, output, rows[first * bad_values.REACH :], suspect)
-            off = np.sqrt(np.mean(errors**2)) if noisy else errors.std()
-            if off > _MISFIT and (not side or np.quantile(side * errors, 0.75) > 3 * _MISFIT):
+        elif noisy or (levels[level] == 1 and long):
+            # The inputs tell whether it should have moved: at a limit, away from that. The last
+            # rows prove nothing, since a plant at rest takes some to answer.
+            errors = misfit[rows[first * REACH :]]
+            early = errors[: -min(len(rows) // 4, REACH)]
+            if (off := spread(early)) >= 0 and noisy:
+                off = np.hypot(off, np.nanmean(early))
+            if off > MISFIT and (not side or np.nanquantile(side * errors, 0.75) > 3 * MISFIT):
                 stuck.append(rows)
     return stuck
+
+
+def _rests(rows: Ints, moves: Ints) -> bool:
+    """Tell whether an output stops on `rows` as the inputs' `moves` do, but for a dead time."""
+    place = int(np.searchsorted(moves, rows[0], "right"))
+    if not 0 < place < len(moves):
+        return False
+    stopped, resumed = rows[0] - moves[place - 1], rows[-1] + 1 - moves[place]
+    return bool(stopped > 0 and 0 <= resumed <= len(rows) / 4 and 0 <= stopped - resumed <= 3)
 
 
 def without(aligned: Aligned, names: Sequence[str], faults: Faults, *, dynamic: bool) -> Aligned:

@@ -151,10 +151,15 @@ def _faults(
     coded = beyond & bad_values.is_code(signal)
     if alone:
         return {cleaning.CODE: coded}
+    # A signal that sweeps through 999 on its way holds no code.
+    rest = bad_values.ends(signal[~coded])
+    coded &= ~((signal > rest[0]) & (signal < rest[1]) & bad_values.varied(signal[beyond]))
     coded |= beyond & bad_values.codes(signal)
-    spikes = beyond & bad_values.apart(np.where(coded, np.nan, signal), ordered=ordered)
-    if not bad_values.varied(signal[~beyond]):  # A few levels may be a test that was typed in.
-        spikes &= (signal < least - 20 * span) | (signal > most + 20 * span)
+    # No output tells a spike from a pulse here, so it takes a value that no plant would be given.
+    # A few levels may be a test that was typed in.
+    reach = span * (10 if bad_values.varied(signal[~beyond]) else 20)
+    spikes = (signal < known[0] - reach) | (signal > known[1] + reach)
+    spikes &= bad_values.apart(np.where(coded, np.nan, signal), ordered=ordered)
     for start, stop in zip(*bad_values.runs(spikes), strict=True):
         spikes[start:stop] = stop - start <= bad_values.SHORT
     return {cleaning.CODE: coded, cleaning.SPIKE: spikes}
