@@ -23,7 +23,7 @@ def test_day_numbers_of_excel_and_matlab_give_the_period_in_seconds(period, firs
     assert period_of("Time", days.round(6) if rounded else days) == period
 
 
-@pytest.mark.parametrize("period", [0.001, 0.1, 0.25, 0.5, 1, 60])
+@pytest.mark.parametrize("period", [0.001, 0.1, 0.125, 0.25, 0.5, 1, 60])
 def test_seconds_since_midnight_are_no_day_numbers(period):
     assert period_of("Time", 45_000 + ROWS * period) == period
 

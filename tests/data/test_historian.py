@@ -90,3 +90,17 @@ def test_states_written_as_words_are_one_and_zero(words):
 def test_off_among_measurements_is_no_zero_and_three_states_are_no_switch():
     table = read_table(b"a,b\n1.5,low\nOFF,off\n2.5,high\n")
     assert (table["a"].isna().tolist(), table["b"][0]) == ([False, True, False], "low")
+
+
+@pytest.mark.parametrize("columns", [["u", "Value"], ["Value"]])
+def test_the_names_of_batches_are_no_tags(columns):
+    table = TABLE.rename(columns={"y": "Value"}).assign(Name=np.repeat(["A", "B"], 100))
+    table = table[["Time", "Name", *columns]]
+    assert list(read_table(as_file(table))) == list(table)
+
+
+@pytest.mark.parametrize("other", [np.arange(200) % 150, np.linspace(5, 50, 200)])
+def test_a_batch_time_or_a_residence_time_is_no_clock_of_a_tag(other):
+    columns = {"Time": np.arange(200), "u": TABLE["u"], "Batch time": other, "y": TABLE["y"]}
+    table = read_table(as_file(pd.DataFrame(columns)))
+    np.testing.assert_array_equal(table, pd.DataFrame(columns))

@@ -71,6 +71,8 @@ def stacked_roles(table: pd.DataFrame) -> tuple[pd.Series, str, str] | None:
     values = values if len(set(others) - set(values)) < 1 or tags else []
     if len(values := values or others) != 1:
         return None
+    if any((table[n] % 1 > 0).any() and table[n].nunique() > 50 for n in others if n != values[0]):
+        return None  # Another signal has a column of its own.
     words = [name for name in rest if name not in (*numeric, *values)]
     for tag in tags or words:
         labels = table[tag]
@@ -80,7 +82,11 @@ def stacked_roles(table: pd.DataFrame) -> tuple[pd.Series, str, str] | None:
         shared = clock.duplicated().mean() > 0.4
         turns = (labels != labels.shift()).mean() > 0.5 or re.fullmatch(_VALUE, values[0])
         # A numeric `signal` or `sensor` is a signal, and not the number of one.
-        named = tags and (tag not in numeric or re.search(r"(?i)(id|index)\s*$", tag))
+        named = bool(tags and (tag not in numeric or re.search(r"(?i)(id|index)\s*$", tag)))
+        if named and not clock.duplicated().any():
+            # Labels that follow one another in time are batches or products.
+            ordered = labels.iloc[np.argsort(clock.to_numpy())].dropna()
+            named = (ordered != ordered.shift()).sum() > labels.nunique()
         if named or (shared and turns and (tag not in numeric or re.match("(?i)tag|chan", tag))):
             return clock, tag, values[0]
     return None
@@ -184,6 +190,13 @@ def _own_clocks(table: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
             tags[name] = clock, table[name]
     tags = dict(reversed(tags.items())) if after else tags
     times = [clock for clock, _ in tags.values()]
+    if times and all(clock.dtype.kind in "fi" for clock in times):
+        # A batch time or a residence time is a signal: it restarts, or covers other numbers.
+        spans = np.array([(clock.min(), clock.max()) for clock in times])
+        together = spans[:, 1].min() - spans[:, 0].max() > np.ptp(spans) / 2
+        rising = {clock.dropna().is_monotonic_increasing for clock in times}
+        if len(rising) > 1 or not (together or any(clock.hasnans for clock in times)):
+            return {}
     alike = {(clock.dtype.kind, getattr(clock.dtype, "tz", None)) for clock in times}
     scales = {name_and_unit(str(clock.name))[1] for clock in times}
     return tags if len(alike) == len(scales) == 1 and not all(map(times[0].equals, times)) else {}

@@ -92,7 +92,7 @@ def _are_days(counts: pd.Series, name: str) -> bool:
         return True
     step = _mean_step(counts)
     if period := usual_period(step * DAY):
-        return abs(period / DAY - step) < abs(float(f"{step:.2g}") - step) - 1e-9 * step
+        return abs(period / DAY - step) < abs(float(f"{step:.3g}") - step) - 1e-9 * step
     return "stamp" in name.lower() and bool((counts - counts.round(3)).abs().max() > 1e-6)
 
 

@@ -117,6 +117,11 @@ def test_struct_arrays_and_cells_are_read_from_either_version(version, tmp_path)
             ["A1:B1", "C1:D1"],
             ["In T", "In flow", "Out T", "Out flow"],
         ),
+        (
+            [["Time", "Feed", None, "Top"], [None, "F", "T", "T"], ["s", "t/h", "°C", "°C"]],
+            ["A1:A2", "B1:C1"],
+            ["Time", "Feed F", "Feed T", "Top T"],
+        ),
         ([["Step test"], ["t", "u", "y"]], ["A1:C1"], ["t", "u", "y"]),
     ],
 )

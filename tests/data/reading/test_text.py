@@ -69,6 +69,8 @@ def test_a_heading_full_of_symbols_is_still_text(encoding):
         ("shift_jis", "時刻,流量,温度"),
         ("cp1252", "t,Füllstand,T (°C)"),
         ("utf-8-sig", "t,µ,°C"),
+        *[("cp1252", f"t,{word},y") for word in ("Ø", "arrêt", "Nivå", "Qualità", "Ångtryck")],
+        ("cp1252", "Ø (µm),Maß,Flow (m³/h)"),
     ],
 )
 def test_a_code_page_is_found_or_can_be_named(encoding, heading):

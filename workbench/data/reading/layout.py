@@ -168,7 +168,9 @@ def _row_of_names(above: dict[int, Filled], body: _Body) -> int:
     def merit(number: int) -> tuple[int, ...]:
         row = {place: text for place, text in above[number].items() if place in body.used}
         names = {text for text in row.values() if not is_value(text)}
-        units = _unit_share(row) > 0.5 and len(above.get(number - 1, {})) >= len(row)
+        over = above.get(number - 1, {})
+        over = over and over | above.get(number - 2, {})  # A heading may take two rows.
+        units = _unit_share(row) > 0.5 and len(over) >= len(row)
         prose = any(_PROSE.search(text) for text in row.values())
         apart = sum(len(above.get(below, {})) < 2 for below in range(number, max(above)))
         # Export details come in pairs above the names; descriptions come below them.

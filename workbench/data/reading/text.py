@@ -18,8 +18,11 @@ _ONE_COLUMN = "\x1f"  # A separator that no file uses.
 _SEPARATORS = ["\t", ";", "|", ",", " ", _ONE_COLUMN]  # The earlier wins a tie.
 _HEAD_BYTES = 2**20
 # Digits and the symbols of units belong to no language, and would drown the words that do.
-_NO_WORDS = re.compile(rb"[\d.,;\s]+|(?<![\x80-\xff])(?:\xb0[CF]|\xb5[A-Za-z])\b")
-_WESTERN_UNIT = re.compile(rb"m[\xb2\xb3](?![a-z\x80-\xff])|(?<![\x80-\xff])\xbaC")  # m², m³, ºC
+_NO_WORDS = re.compile(
+    rb"[\d.,;\s]+|(?<![\x80-\xff])(?:[\xb0\xba][CF]|\xb5[A-Za-z]|m[\xb2\xb3])(?![a-z\x80-\xff])"
+)
+# A few lone accents are too little for statistics, which take Ø for a Russian letter.
+_WESTERN = re.compile(r"(?:[ -~]|[°±µ²º·€ÀÁÂÄÅÇÉÍÓÖØÚÜßàáâäåçéêëíîñóôöúü](?![^ -~]))*+")
 
 
 def read_text(
@@ -64,15 +67,10 @@ def _as_utf8(data: memoryview, encoding: str | None) -> memoryview:
     accent = np.frombuffer(data, np.uint8).max() > 127 and re.search(rb"[\x80-\xff]", data)
     start = accent.start() // 4096 * 4096 if accent else 0
     words = _NO_WORDS.sub(b" ", data[start : start + 2**15])
-    encoding = (
-        encoding
-        or chardet.detect(
-            words,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            prefer_superset=True,
-            include_encodings=["cp1252"] if _WESTERN_UNIT.search(words) else None,
-        )["encoding"]
-    )
+    if not encoding and _WESTERN.fullmatch(words.decode("cp1252", errors="replace")):
+        encoding = "cp1252"
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = encoding or chardet.detect(words, encoding_era=era, prefer_superset=True)["encoding"]
     try:
         codec = lookup(encoding or "").name
         if not (codec.startswith("utf-8") or (codec == "cp1252" and not accent)):
