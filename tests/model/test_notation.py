@@ -125,6 +125,11 @@ def test_a_faulty_system_names_its_fault(text, cause):
         Model.parse(text)
 
 
+def test_products_of_named_numbers_are_written_as_they_were_typed():
+    line = "d(T)/dt = 0.5*a*b*Q/c - a*b*(T - 20)/c"
+    assert Model.parse(line + "\nconst a = 1, b = 2, c = 3").plant().splitlines()[0] == line
+
+
 def test_print_leads_with_the_plant():
     lines = str(EVERYTHING).splitlines()
     assert lines[0].startswith("d(level)/dt = 0.5*`in flow` - a*level**b")

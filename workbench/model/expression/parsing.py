@@ -74,7 +74,7 @@ class Parser:
 
     def _product(self) -> Node:
         node, weight = self._factor(), None
-        if isinstance(node, Number) and self.words.take("*"):
+        if isinstance(node, Number) and not node.name and self.words.take("*"):
             node, weight = self._factor(), node  # a weight multiplies the whole gene
         while symbol := self.words.take("*", "/"):
             node = call("mul" if symbol == "*" else "div", node, self._factor())

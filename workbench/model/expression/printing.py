@@ -65,7 +65,7 @@ class Dialect:
             template = self.functions.get(name, f"{name}({', '.join(['{}'] * len(args))})")
             return template.format(*map(self.write, args)), POWER if name == "div" else ATOM
         binding, needs = _BINDING[name]
-        if name == "mul" and isinstance(args[0], Number) and not _leads_with_number(args[1]):
+        if name == "mul" and _is_plain(args[0]) and not _leads_with_number(args[1]):
             needs = (PRODUCT, PRODUCT if not self._is_negative(args[1]) else POWER)
         elif name in ("mul", "div") and _is_weighted(args[0]):
             needs = (POWER, POWER)
@@ -86,12 +86,16 @@ class Dialect:
         return isinstance(node, Call) and node.name == "neg"
 
 
+def _is_plain(node: Node) -> bool:
+    return isinstance(node, Number) and not node.name
+
+
 def _leads_with_number(node: Node) -> bool:
-    return isinstance(node, Number) or _is_weighted(node)
+    return _is_plain(node) or _is_weighted(node)
 
 
 def _is_weighted(node: Node) -> bool:
-    return isinstance(node, Call) and node.name == "mul" and isinstance(node.args[0], Number)
+    return isinstance(node, Call) and node.name == "mul" and _is_plain(node.args[0])
 
 
 def quote(name: str) -> str:
