@@ -215,3 +215,22 @@ def test_an_undefined_row_is_named(text):
 def test_an_integrator_asks_for_a_measured_start():
     with pytest.raises(ValueError, match="no steady state"):
         exported(Model.parse("y[k] = y[k-1] + u[k]"))({"u": [1, 1]})
+
+
+@pytest.mark.parametrize(("name", "unit"), [("time", 1), ("t (min)", 60), ("Time [µs]", 1e-6)])
+@pytest.mark.parametrize("steps", [[3.0], [0.5, 3.0, 1.0]])
+def test_a_typed_differential_model_and_its_export_find_a_column_of_times(name, unit, steps):
+    model, seconds = Model.parse("output y = 0; d(y)/dt = (u - y)/9"), np.cumsum(steps * 12)
+    table = pd.DataFrame({name: seconds / unit, "u": 1.0})
+    for simulate in (model.simulate, exported(model)):
+        np.testing.assert_allclose(
+            simulate(table), -np.expm1((seconds[0] - seconds) / 9), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("values", [np.full(20, 20.0), np.sin(np.arange(20))])
+def test_a_column_called_t_that_does_not_rise_is_no_clock(values):
+    model = Model.parse("output y = 0; d(y)/dt = (u - y)/9", period=2)
+    for simulate in (model.simulate, exported(model)):
+        found = simulate(pd.DataFrame({"t": values, "u": 1.0}))
+        np.testing.assert_allclose(found, -np.expm1(-2 * np.arange(20) / 9), atol=1e-5)

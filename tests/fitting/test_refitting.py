@@ -178,9 +178,30 @@ def test_a_steady_state_system_is_fitted_without_a_disturbance():
         ("z[k] = u[k]", {}, "is for 'z'"),
         ("y[k] = w[k]", {}, "needs 'w'"),
         (FIRST_ORDER, {"disturbance": "pink"}, "must be one of"),
+        ("y = 2*delay(u, 1.5)", {"disturbance": "equations"}, "needs a difference or"),
         ("y[k] = sqrt(-1 - u[k]**2)", {}, "diverges"),
     ],
 )
 def test_what_cannot_be_fitted_is_named(text, options, cause):
     with pytest.raises(ValueError, match=cause):
         wb.refit(text, wb.Dataset(oracle.random_table(60), output="y"), **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_noise_in_the_equations_leaves_a_number_whose_bounds_meet():
+    u = oracle.steps(np.random.default_rng(0), 200)
+    y = lfilter([0, 0.4], [1, -0.8], u) + 1e-3 * np.sin(np.arange(200) ** 2)
+    text = "param a = 0.8 in (0.8, 0.8), b = 1; y[k] = a*y[k-1] + b*u[k-1]"
+    model = wb.refit(
+        text, wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y"), disturbance="equations"
+    )
+    assert model.values == pytest.approx({"a": 0.8, "b": 0.4}, rel=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_output_that_is_never_measured_is_no_misfit():
+    u, rows = oracle.steps(np.random.default_rng(0), 300), np.arange(300)
+    y = lfilter([0, 0.4], [1, -0.8], u) + 0.01 * np.sin(rows / 5) + 1e-3 * np.sin(rows**2)
+    text = "param b = 1; y[k] = 0.8*y[k-1] + b*u[k-1]; z = 2*y"
+    model = wb.refit(text, wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y"))
+    assert model.values["b"] == pytest.approx(0.4, rel=0.01)

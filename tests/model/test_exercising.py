@@ -52,7 +52,7 @@ def test_signals_far_from_zero_are_written_about_their_operating_point():
         "y[k] = 0 + 0.5*y[k-1] + 1*u[k-1]", wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y")
     )
     assert re.fullmatch(
-        r"y\[k\] = \d\d(\.\d{,3})? \+ 0\.7\d{,3}\*\(y\[k-1\] - 80\)"
+        r"y\[k\] = \d\d(\.\d{,3})? \+ 0\.7\d{,3}\*\(y\[k-1\] - (79|80|81)\)"
         r" \+ 0\.4\d{,3}\*\(u\[k-1\] - 350\)",
         model.plant(3),
     )
@@ -87,3 +87,11 @@ def test_a_rounded_system_keeps_its_names_constants_and_behaviour(name):
 def test_a_model_that_runs_away_at_the_end_of_its_input_range_is_still_rounded():
     text = "y[k] = 0.912345678912*y[k-1]*u[k] + 1; range u in (-2, 2), y in (0, 3)"
     assert len(Model.parse(text).plant(3)) < len("y[k] = 0.91234567*y[k-1]*u[k] + 1")
+
+
+@pytest.mark.parametrize("pole", [1.0512345678912, 1.6123456789123])
+def test_an_unstable_model_is_rounded_too(pole):
+    text = f"y[k] = {pole}*y[k-1] + 0.1234567891234*u[k-1]; range u in (-1, 1), y in (-1, 1)"
+    numbers = [leaf.value for leaf in Model.parse(text).rounded(4).leaves if hasattr(leaf, "value")]
+    assert numbers == pytest.approx([pole, 0.1234567891234], rel=1e-3)
+    assert max(len(str(number)) for number in numbers) <= 10

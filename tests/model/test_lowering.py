@@ -10,6 +10,9 @@ from scipy.linalg import expm
 from tests import oracle
 from tests.model.systems import SYSTEMS, inputs_for
 from workbench import DivergenceError, Model
+from workbench.model import steady
+from workbench.model.integration import Scheme
+from workbench.model.lowering import lower
 
 
 def everything(model, table):
@@ -132,3 +135,65 @@ def test_an_unstable_system_diverges_and_an_integrating_one_does_not():
         Model.parse("d(y)/dt = 0.05*y + u").simulate(table, 1)
     mass = Model.parse("hidden v\nd(y)/dt = v\nd(v)/dt = u")
     assert mass.simulate(table, 1).iloc[-1] == pytest.approx(2999**2 / 2)
+
+
+def chain(count, first):
+    """Lags in a row, of which the first has the rate `first` and the others 0.5."""
+    lines = [f"hidden x{i}; d(x{i})/dt = 0.5*(x{i - 1} - x{i})" for i in range(1, count)]
+    return Model.parse(
+        "\n".join([f"hidden x0; d(x0)/dt = {first}*(u - x0)", *lines, f"y = x{count - 1}"])
+    )
+
+
+@pytest.mark.parametrize("first", [0.5, 1e4])
+def test_thirty_states_run_whether_stiff_or_not(first):
+    rates = np.r_[0, first, np.full(29, 0.5)]
+    step, state = expm(np.diag(rates[1:], -1) - np.diag(rates)), np.eye(31)[0]
+    expected = [0.0, *((np.linalg.matrix_power(step, k) @ state)[-1] for k in range(99))]
+    found = chain(30, first).simulate(pd.DataFrame({"u": np.minimum(np.arange(100.0), 1)}))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_step_grows_as_the_couplings_do_and_its_prior_as_the_states():
+    short, long = (lower(chain(count, 1e4), scheme=Scheme(8, True)) for count in (10, 30))
+    assert len(long.lines) < 3.5 * len(short.lines)
+    assert len(long.program().prior) <= 32
+
+
+def test_a_stiff_ring_of_states_is_solved_with_its_fill_in():
+    model = Model.parse(
+        """
+        hidden a, b, c, flow
+        flow = 900*(y - a)
+        d(a)/dt = flow + u; d(b)/dt = a - b; d(c)/dt = 700*(b - c); d(y)/dt = 0.3*c - y
+        """
+    )
+    rates = np.zeros((5, 5))
+    rates[:4] = [[-900, 0, 0, 900, 1], [1, -1, 0, 0, 0], [0, 700, -700, 0, 0], [0, 0, 0.3, -1, 0]]
+    expected = [0.0, *(expm(rates * k)[3, 4] for k in range(29))]
+    found = model.simulate(pd.DataFrame({"u": np.minimum(np.arange(30.0), 1)}))
+    assert_close(found, np.array(expected), 1e-4)
+
+
+def test_a_tank_that_runs_empty_is_told_the_line_that_it_lacks():
+    text, table = "d(h)/dt = u - 0.2*sqrt(h)", pd.DataFrame({"u": np.r_[0.2, np.zeros(19)]})
+    with pytest.raises(DivergenceError, match=r"'output h in \(0, inf\)'"):
+        Model.parse(text).simulate(table)
+    expected = np.maximum(1 - 0.1 * np.maximum(np.arange(20) - 1, 0), 0) ** 2
+    found = Model.parse(text + "; output h in (0, inf)").simulate(table)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_several_segments_need_no_kernels_of_their_own():
+    model = chain(2, 0.5)
+    tables = [pd.DataFrame({"u": np.ones(9), "y": 1.0})] * 3
+    lowered, records = model.lowerings.on(model.align(tables), 2, False)
+    assert steady.starts(lowered.program, records)[0].flags.c_contiguous
+
+
+def test_a_system_too_large_for_the_stiff_method_runs_if_it_does_not_need_it():
+    total = " + ".join(f"x{i}" for i in range(30))
+    lines = [f"hidden x{i}; d(x{i})/dt = 0.2*u - 0.5*x{i} + 0.01*({total})" for i in range(30)]
+    model = Model.parse("\n".join([*lines, "y = x0"]))
+    found = model.simulate(pd.DataFrame({"u": np.minimum(np.arange(20.0), 1)}))
+    np.testing.assert_allclose(found, [0, *-np.expm1(-0.2 * np.arange(19))], atol=1e-5)

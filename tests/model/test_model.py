@@ -138,3 +138,9 @@ def test_a_used_model_can_be_copied_and_sent_to_another_process():
 def test_the_rmse_of_residuals_of_any_size_is_exact(size):
     table = pd.DataFrame({"u": [size, -7 * size], "y": 0.0})
     assert Model.parse("y = u").rmse(table) == pytest.approx(5 * size, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_a_likelihood_needs_something_to_score(rows):
+    with pytest.raises(ValueError, match="none is scored"):
+        Model.parse("d(y)/dt = u - y").log_likelihood(TABLE[:rows])

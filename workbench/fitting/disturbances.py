@@ -126,7 +126,8 @@ def follows(innovations: Floats, signals: Floats) -> bool:
     """
     from scipy.special import chdtri  # slow to import
 
-    known = np.flatnonzero(~np.isnan(innovations))
+    if not (known := np.flatnonzero(~np.isnan(innovations))).size:
+        return False
     moves = np.vstack([signals, np.diff(signals, prepend=signals[:, :1])])[:, known]
     moves = (moves - moves.mean(axis=1, keepdims=True)) / (
         moves.std(axis=1, keepdims=True) + 1e-300
@@ -134,7 +135,7 @@ def follows(innovations: Floats, signals: Floats) -> bool:
     features = np.vstack(
         [np.ones(len(known)), *(np.tanh(moves / 2) ** power for power in (1, 2, 3))]
     ).T
-    for target in (innovations[known], np.abs(innovations[known])) if len(known) else ():
+    for target in (innovations[known], np.abs(innovations[known])):
         weights, _, rank, _ = np.linalg.lstsq(features, target)
         if len(known) * np.var(features @ weights) > chdtri(max(int(rank) - 1, 1), 1e-3) * np.var(
             target

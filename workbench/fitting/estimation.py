@@ -71,7 +71,7 @@ class Estimation:
         program, records = lowered.program, self.records._replace(dense=False)
         starts = steady.starts(program, records)[0]
         sizes = 1 + np.abs(starts).max(axis=0) + np.nanmax(np.abs(records.measured), initial=0.0)
-        spreads = np.where(program.lines["unscaled"], sizes, 1.0)
+        spreads = np.where(program.lines["unscaled"], sizes, 1.0)[len(sizes) - len(program.prior) :]
         seeds = start_seeds(
             program._replace(prior=program.prior * np.outer(spreads, spreads)), False
         )

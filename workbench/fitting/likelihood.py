@@ -4,6 +4,8 @@ The estimator keeps the state near the measurements, so the plant need not be st
 derivatives of its innovations are taken by differences.
 """
 
+from itertools import compress
+
 import numpy as np
 
 from workbench.arrays import Floats
@@ -15,6 +17,7 @@ from workbench.model.model import Model
 from workbench.model.system import Disturbance, Kind
 
 _EVALUATIONS, _FIRST_SHARE, _LEAST_SHARE = 60, 0.01, 1e-6  # the shares are of a signal's range
+_VAST = 1e40  # a misfit that loses to any real one, and whose powers do not overflow
 
 
 def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise: bool) -> Model:
@@ -41,7 +44,8 @@ def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise:
 
     marked = noisy(plant, [1.0] * len(spans))
     (program, names, bounds, _), records = estimation.lowered(marked), estimation.records
-    places, free = lower(marked, scheme=estimation.scheme).places, parameters(program)
+    places, loose = lower(marked, scheme=estimation.scheme).places, bounds[:, 0] < bounds[:, 1]
+    names, bounds, free = list(compress(names, loose)), bounds[loose], parameters(program)[loose]
     lines = [places.get(f"{name}\0noise", places[name]) for name in moving]
     lines += [places[f"{name}\0measured"] for name in sensed]
     scored = ~np.isnan(records.measured)
@@ -59,7 +63,7 @@ def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise:
             surprises = innovations / np.sqrt(variances)
             scale = np.exp((np.log(variances).mean() + (surprises**2).mean()) / 2)
             errors: Floats = surprises * scale / np.sqrt((surprises**2).mean())
-        return errors if np.isfinite(errors).all() else np.full(len(errors), 1e100)
+        return errors if np.abs(errors).max() < _VAST else np.full(len(errors), _VAST)
 
     # Noise that starts too large is found surely; too small, and the likelihood is flat or vast.
     first = np.concatenate([program.values[free], np.full(len(spans), np.log(10 * _FIRST_SHARE))])

@@ -27,7 +27,7 @@ from workbench.fitting.tuning import with_one_step_weights
 from workbench.model import simulation
 from workbench.model.expression.nodes import Number
 from workbench.model.kernels.program import parameters, with_values
-from workbench.model.model import DivergenceError, Model
+from workbench.model.model import DivergenceError, Model, remedy
 from workbench.model.origin import Origin
 from workbench.model.system import Disturbance, Kind
 
@@ -36,6 +36,7 @@ _ROUNDS, _HOPS, _PIECE, _WARMUP = 12, 24, 40, 30
 _LEAST_NOISE = 1e-7  # of an output's range
 _INTEGRATION = 0.01  # of the fit's error: how far off the integration may be
 _CLOSE, _POOR = 0.35, 0.5  # what a free run leaves of an output's deviation
+_DIVERGES = "The equation diverges on this data. Try other starting numbers."
 
 
 class _Joint(NamedTuple):
@@ -61,6 +62,9 @@ def refit(
     model = equation if isinstance(equation, Model) else Model.parse(equation)
     if not isinstance(disturbance, str) or disturbance not in _KINDS:
         raise ValueError(f"disturbance must be one of {listed(_KINDS)}, not {disturbance!r}.")
+    moves = any(each.kind != Kind.ALGEBRAIC for each in model.equations)
+    if disturbance == "equations" and model.dynamic and not moves:
+        raise ValueError("disturbance='equations' needs a difference or differential equation.")
     job = Refitting(model, data, warmup)
     if not model.dynamic:
         return job.finished(job.disturbed(job.free_run(), (WHITE,)))
@@ -71,13 +75,11 @@ def refit(
         rivals.append(job.finished(joint))
         if disturbance != "auto" or job.left(joint.estimate) < _POOR:
             return rivals[0]
-    if disturbance in ("auto", "equations") and any(
-        each.kind != Kind.ALGEBRAIC for each in model.equations
-    ):
+    if disturbance in ("auto", "equations") and moves:
         rivals += job.with_noisy_equations()
     scores = [job.bic(each) for each in rivals]
     if not min(scores, default=math.inf) < math.inf:
-        raise DivergenceError("The equation diverges on this data. Try other starting numbers.")
+        raise DivergenceError(_DIVERGES + remedy(model))
     return rivals[int(np.argmin(scores))]
 
 
@@ -190,7 +192,7 @@ class Refitting:
             self._integrate(best.system, math.sqrt(best.loss / self.sample.records.measured.size))
             best = self.sample.fit(best.system, white)
         if not (best.loss < math.inf or self.plant.dynamic):
-            raise DivergenceError("The equation diverges on this data. Try other starting numbers.")
+            raise DivergenceError(_DIVERGES)
         return best
 
     def _residuals(self, estimate: Estimate) -> Iterator[Residuals]:
@@ -287,9 +289,7 @@ class Refitting:
         if self.sample is not self.whole:
             estimate = self.whole.fit(estimate.system, found, 5)
             if not estimate.loss < math.inf:
-                raise DivergenceError(
-                    "The equation diverges on this data. Try other starting numbers."
-                )
+                raise DivergenceError(_DIVERGES + remedy(self.plant))
         model, measured = estimate.system, self.whole.records.measured
         runs = dict(zip(model.defined, estimate.values[len(measured) :], strict=True))
         ranges = {name: (float(run.min()), float(run.max())) for name, run in runs.items()}

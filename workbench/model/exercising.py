@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -14,7 +15,7 @@ from workbench.model.expression.simplifying import split_weight, weighted
 from workbench.model.integration import SCHEMES, Scheme
 from workbench.model.kernels import least_squares
 from workbench.model.kernels.program import Records, parameters
-from workbench.model.lowering import lower
+from workbench.model.lowering import TooLarge, lower
 from workbench.model.primitives import FILTERS
 from workbench.model.system import System
 
@@ -23,6 +24,8 @@ _GROSS = 0.1  # of an output's range: a run this far from the stiff scheme's is 
 _ROUNDING = 0.02  # of the model's own error: what all rounding together may change its output by
 _LEAST_ERROR, _UNKNOWN_ERROR = 1e-6, 1e-3  # of the output's range
 _RUNAWAY = 100.0  # times the output's range
+# Rows and reach. A plant may never have been held at its extremes, and an unstable one soon leaves.
+_EXERCISES = (*((2_000, reach) for reach in (1.0, 0.5, 0.25, 0.1)), (40, 0.1), (10, 0.1))
 _TYPED_DIGITS, _MOST_DIGITS = 7, 12
 
 
@@ -59,14 +62,15 @@ def accurate_scheme(run: Callable[[Scheme], Floats], first: Scheme, tolerance: f
                 np.nan_to_num(np.abs(coarse - fine).max(axis=1) / scales, nan=np.inf).max()
             )
 
-    # Limits on states can hold two unstable runs in the same wrong place.
-    stiff, gaps = run(next(each for each in SCHEMES if each.stiff)), {first: math.inf}
+    stiff, gaps = np.full((1, 1), math.nan), {first: math.inf}
+    with suppress(TooLarge):  # limits on states can hold two unstable runs in the same wrong place
+        stiff = run(next(each for each in SCHEMES if each.stiff))
     runs = ((each, run(each)) for each in SCHEMES[SCHEMES.index(first) :])
     for (scheme, coarse), (_, fine) in pairwise(runs):
         gaps[scheme] = gap(coarse, fine)
         if gaps[scheme] <= tolerance and not _GROSS < gap(coarse, stiff) < math.inf:
             return scheme
-        if not np.isfinite([stiff.sum(), coarse.sum(), fine.sum()]).any():
+        if stiff.size > 1 and not np.isfinite([stiff.sum(), coarse.sum(), fine.sum()]).any():
             break  # it is the model that fails
     return min(gaps, key=lambda each: max(gaps[each], _GROSS * (gaps[each] <= tolerance)))
 
@@ -109,8 +113,8 @@ def rounded(system: System, digits: int, error: float | None, scheme: Scheme) ->
     program, names, count = step.program(), step.numbers, len(system.outputs)
     with np.errstate(all="ignore"):
         stated = np.array([np.ptp(system.ranges.get(name, 0.0)) for name in system.outputs])
-        for reach in (1.0, 0.5, 0.25, 0.1):  # a plant may never have been held at its extremes
-            records = exercise(system, 2_000, reach)
+        for rows, reach in _EXERCISES:
+            records = exercise(system, rows, reach)
             starts = steady.starts(program, records)[0]
             values = simulation.run(program, records, starts)
             if (np.ptp(values, axis=1) < np.where(stated, _RUNAWAY * stated, np.inf)).all():

@@ -1,6 +1,6 @@
 """One step of differential equations, written out as lines."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from workbench.model.expression.nodes import ONE, Node, Number, call, total
@@ -17,11 +17,13 @@ _RODAS_SUM = (2, 0, 1, 1)
 class Stages(NamedTuple):
     """How to write a stage.
 
-    `rates` gives the derivatives at some states and a share of the step. `settled` puts states
+    `rates` gives the derivatives of the named states, at some states and a share of the step.
+    `readers` names, for each state, those whose derivatives depend on it. `settled` puts states
     within their limits. `line` names a tree, so that it is computed once.
     """
 
-    rates: Callable[[States, float], States]
+    rates: Callable[[Iterable[str], States, float], States]
+    readers: Mapping[str, list[str]]
     settled: Callable[[States], States]
     line: Callable[[Node], Node]
 
@@ -50,13 +52,13 @@ def _times(factor: float, node: Node) -> Node:
 
 
 def _runge_kutta(stages: Stages, states: States, length: Node) -> States:
-    slopes = [stages.rates(states, 0.0)]
+    slopes = [stages.rates(states, states, 0.0)]
     for share in (0.5, 0.5, 1.0):
         ahead = {
             name: call("add", state, call("mul", _times(share, length), slopes[-1][name]))
             for name, state in states.items()
         }
-        slopes.append(stages.rates(stages.settled(ahead), share))
+        slopes.append(stages.rates(states, stages.settled(ahead), share))
     result = {}
     for name, state in states.items():
         first, second, third, last = (each[name] for each in slopes)
@@ -66,29 +68,36 @@ def _runge_kutta(stages: Stages, states: States, length: Node) -> States:
 
 
 def _rosenbrock(stages: Stages, states: States, length: Node) -> States:
-    """It is L-stable, so any fast mode dies within the step. Its Jacobian is by differences."""
+    """It is L-stable, so any fast mode dies within the step.
+
+    Its Jacobian is by differences, and has only the entries that can differ from zero.
+    """
     names, line, reach = list(states), stages.line, _times(_GAMMA, length)
-    first, matrix = stages.rates(states, 0.0), {}
+    first = stages.rates(names, states, 0.0)
+    matrix: dict[tuple[str, str], Node] = {(name, name): ONE for name in names}
+
+    def lessen(row: str, column: str, by: Node) -> None:
+        old = matrix.get((row, column))
+        matrix[row, column] = line(call("neg", by) if old is None else call("sub", old, by))
+
     for column in names:
         nudge = line(_times(_NUDGE, call("add", call("abs", states[column]), Number(_NUDGE, True))))
-        moved = stages.rates({**states, column: line(call("add", states[column], nudge))}, 0.0)
-        for row in names:
-            slope = call("mul", reach, call("div", call("sub", moved[row], first[row]), nudge))
-            matrix[row, column] = line(
-                call("sub", ONE, slope) if row == column else call("neg", slope)
+        nudged = {**states, column: line(call("add", states[column], nudge))}
+        for row, rate in stages.rates(stages.readers[column], nudged, 0.0).items():
+            lessen(
+                row, column, call("mul", reach, call("div", call("sub", rate, first[row]), nudge))
             )
     for i, pivot in enumerate(names):  # its LU factors
-        for row in names[i + 1 :]:
+        columns = [column for column in names[i + 1 :] if (pivot, column) in matrix]
+        for row in (row for row in names[i + 1 :] if (row, pivot) in matrix):
             matrix[row, pivot] = line(call("div", matrix[row, pivot], matrix[pivot, pivot]))
-            for column in names[i + 1 :]:
-                known = call("mul", matrix[row, pivot], matrix[pivot, column])
-                matrix[row, column] = line(call("sub", matrix[row, column], known))
+            for column in columns:
+                lessen(row, column, call("mul", matrix[row, pivot], matrix[pivot, column]))
 
     def solved(right: dict[str, Node]) -> States:
         def rest(row: str, columns: list[str]) -> Node:
-            return total(
-                [right[row], *(call("neg", call("mul", matrix[row, c], right[c])) for c in columns)]
-            )
+            known = (call("mul", matrix[row, c], right[c]) for c in columns if (row, c) in matrix)
+            return total([right[row], *(call("neg", each) for each in known)])
 
         for i, row in enumerate(names):
             right[row] = line(rest(row, names[:i]))
@@ -106,7 +115,7 @@ def _rosenbrock(stages: Stages, states: States, length: Node) -> States:
         }
 
     for time, ahead, coupling in _RODAS:
-        rates = stages.rates(stages.settled(mixed(states, ahead)), time) if time else first
+        rates = stages.rates(names, stages.settled(mixed(states, ahead)), time) if time else first
         driven = {name: call("mul", reach, rates[name]) for name in names}
         moves.append(solved(mixed(driven, tuple(_GAMMA * weight for weight in coupling))))
     return mixed(states, _RODAS_SUM)

@@ -6,7 +6,7 @@ place, where the kernels compute it a column at a time.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -39,6 +39,10 @@ ELAPSED = "\0elapsed"
 _ZERO, _ONE_STEP = Number(0.0, True), Scheme()
 
 Arguments: TypeAlias = Mapping[str, Callable[["_Moment"], Node]]
+
+
+class TooLarge(ValueError):
+    """A step that is over the limits, which a coarser integration may not be."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +153,7 @@ class _Lowering:
     def _tree(self, node: Node, at: _Moment, arguments: Arguments) -> Node:
         self._nodes, self._depth = self._nodes + 1, self._depth + 1
         if self._nodes > limits.STEP_NODES or self._depth > 2 * limits.EQUATION_DEPTH:
-            raise ValueError(
+            raise TooLarge(
                 f"Written out, one step has more than {limits.STEP_NODES:,} nodes, or nests more "
                 f"than {2 * limits.EQUATION_DEPTH} deep."
             )
@@ -303,12 +307,24 @@ class _Lowering:
                 each.name: self._line(self._limited(each, states[each.name])) for each in moving
             }
 
-        def rates(span: tuple[float, float], states: States, share: float) -> States:
+        def rates(
+            span: tuple[float, float], names: Iterable[str], states: States, share: float
+        ) -> States:
             at = _Moment(1, states, span, span[0] + share * (span[1] - span[0]))
-            return {each.name: self._line(total(self._terms(each, at))) for each in moving}
+            return {name: self._line(total(self._terms(defined[name], at))) for name in names}
 
         states: States = {each.name: Signal(each.name, 1) for each in moving}
-        rates((0.0, 1.0), states, 0.0)  # a trial, which finds where the delayed inputs change
+        # A trial finds where the delayed inputs change, and which states each rate reads.
+        defined, reads = self._system.defined, dict[str, set[str]]()
+        trial = rates((0.0, 1.0), states, states, 0.0)
+
+        def read(tree: Node) -> set[str]:
+            return set().union(*(reads.get(name, {name}) for name, _ in signals(tree)))
+
+        for name, line in self._lines.items():
+            reads[name] = read(total(line.terms))
+        sources = {name: read(rate) for name, rate in trial.items()}
+        readers = {name: [row for row in states if name in sources[row]] for name in states}
         self._lines.clear()
         self._windows.clear()
         ends = sorted((self._shares | {0.0: _ZERO, 1.0: ONE}).items())
@@ -319,7 +335,7 @@ class _Lowering:
             if ends[2:]:
                 length = call("mul", call("sub", last, first), length)
             for span in pairwise(since + (until - since) * n / count for n in range(count + 1)):
-                stages = integration.Stages(partial(rates, span), settled, self._line)
+                stages = integration.Stages(partial(rates, span), readers, settled, self._line)
                 states = settled(self._scheme.advance(stages, states, length))
         for each in moving:
             noise = self._noise(each)

@@ -12,18 +12,22 @@ from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables
-from workbench.data.columns import listed
+from workbench.data.aligned import experiments
+from workbench.data.columns import column, listed, names_of
 from workbench.data.new_data import adapted, align_new
+from workbench.data.roles import clock_name
 from workbench.data.spans import Trust
 from workbench.model import encoding, notation, simulation, steady, writing
 from workbench.model.divergence import first_divergence
 from workbench.model.exercising import centred, rounded
+from workbench.model.expression.nodes import DELAY, Signal, call, walk
+from workbench.model.expression.printing import quote
 from workbench.model.kernels.program import Records
 from workbench.model.lowering import lower
 from workbench.model.origin import Origin
 from workbench.model.primitives import FILTERS
 from workbench.model.running import Lowered, Lowerings
-from workbench.model.system import SETTLING_ROWS, System
+from workbench.model.system import SETTLING_ROWS, Kind, System
 
 Data: TypeAlias = Tables | Dataset | Aligned
 Signals: TypeAlias = Any
@@ -32,6 +36,17 @@ Signals: TypeAlias = Any
 
 class DivergenceError(ValueError):
     """A simulation ran away, or left the domain of one of its functions."""
+
+
+def remedy(system: System) -> str:
+    """A sentence for an error, if a step of the integration may take the root of less than zero."""
+    parts = {node for each in system.equations for term in each.terms for _, node in walk(term)}
+    for each in system.equations:
+        rooted = call("sqrt", Signal(each.name)) in parts
+        if rooted and each.kind == Kind.DIFFERENTIAL and not each.low:
+            line = f"{'hidden' if each.hidden else 'output'} {quote(each.name)} in (0, inf)"
+            return f" To keep {each.name!r} from going below zero, add the line '{line}'."
+    return ""
 
 
 class Run(NamedTuple):
@@ -141,10 +156,13 @@ class Model(System):
         errors = aligned.measured
         if not np.isnan(errors).all():
             errors = self.run(aligned, warmup, horizon, scoring=True).errors
-        if np.isnan(errors).all():
+        self._check_scored(errors)
+        return errors.T if len(errors) > 1 else errors[0]
+
+    def _check_scored(self, values: Floats) -> None:
+        if np.isnan(values).all():
             names = " or ".join(map(repr, self.outputs))
             raise ValueError(f"No measured {names} follows the warm-up, so none is scored.")
-        return errors.T if len(errors) > 1 else errors[0]
 
     def rmse(self, data: Data, warmup: int | None = None, horizon: int | None = None) -> Any:
         """The root mean square of `residuals`, in the output's unit: a Series for several."""
@@ -158,10 +176,12 @@ class Model(System):
 
     def log_likelihood(self, data: Data, warmup: int | None = None) -> float:
         """The Gaussian log-likelihood of the outputs after the warm-up, under the model's noise."""
-        lowered, records = self._started(self.align(data), warmup, True)
+        self._check_scored((aligned := self.align(data)).measured)
+        lowered, records = self._started(aligned, warmup, True)
         found = simulation.tracked(lowered.program, records)
         scored = ~np.isnan(records.measured)
         scored[:, simulation.warm_rows(records)] = False
+        self._check_scored(records.measured[scored])
         innovations, variances = found.innovations[scored], found.variances[scored]
         return float(-0.5 * np.sum(np.log(2 * np.pi * variances) + innovations**2 / variances))
 
@@ -192,7 +212,7 @@ class Model(System):
             raise DivergenceError(
                 f"The model diverges at row {aligned.labels[row]}, where it gives "
                 f"{max(values[: aligned.outputs, row], key=lambda v: (v != v, abs(v))):.3g}: it is "
-                "unstable or undefined for these inputs."
+                f"unstable or undefined for these inputs.{remedy(self)}"
             )
         return Run(aligned, records, values)
 
@@ -209,6 +229,7 @@ class Model(System):
                     "The model has no steady state for the inputs of row "
                     f"{aligned.labels[aligned.bounds[found.argmin()]]}. Give it a measured "
                     f"{self.output!r} to start from, within a warm-up of at least one row."
+                    + remedy(self)
                 )
         return lowered, records
 
@@ -242,7 +263,7 @@ class Model(System):
                 self.inputs,
                 self.outputs,
                 dynamic=self.dynamic,
-                time=time or (self.origin.time if self.origin else None),
+                time=time or self._clock(table),
                 uneven=self.dynamic and not self.sampled,
                 units=units,
                 ranges=ranges,
@@ -252,6 +273,21 @@ class Model(System):
         if self.sampled:
             aligned.check_period(self.period)
         return aligned
+
+    @property
+    def seeks_clock(self) -> bool:
+        """Whether anything is counted in seconds, so that a table's column of times matters."""
+        timed = self.origin is None or self.period is not None
+        return timed and (self.integrates or DELAY in self.operations)
+
+    def _clock(self, table: Tables) -> str | None:
+        """The clock's column in the model's own data, or else one that a `Dataset` would take."""
+        own, frames = self.origin.time if self.origin else None, experiments(table)
+        if not self.seeks_clock or (own and own in (*names_of(frames[0]), frames[0].index.name)):
+            return own
+        names = (*self.inputs, *self.outputs)
+        found = clock_name(frames, None, names, dynamic=True, resampling=not self.sampled)
+        return found if found and column(frames[0], found).nunique() > 1 else own
 
     def _part_of(self, data: Dataset) -> Aligned:
         names = [*data.inputs, *data.outputs]

@@ -55,7 +55,8 @@ def rest(program: Program, inputs: Floats, near: Floats, unknowns: Flags) -> tup
 def anchored(program: Program, outputs: Floats) -> Floats:
     """Each line as measured by these `outputs`, or else its stated start, or NaN: [point, line]."""
     anchors = program.lines["anchor"]
-    measured = np.where(anchors >= 0, outputs[:, anchors], np.nan)
+    # Indexing would give Fortran order, for which every kernel would be compiled again.
+    measured = np.where(anchors >= 0, outputs.take(anchors, axis=1), np.nan)
     return np.where(np.isnan(measured), program.lines["start"], measured)
 
 

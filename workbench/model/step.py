@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -91,9 +92,12 @@ class Step:
             {name: row for row, name in enumerate(self.inputs)} if columns is None else columns
         )
         table = np.array([line[2:-1] for line in self.lines], LINE)
-        prior = np.diag([line.spread**2 for line in self.lines])
+        unsure = dropwhile(
+            lambda line: not line.spread and (line.name,) * 2 not in self.shared, self.lines
+        )
+        prior, count = np.diag([line.spread**2 for line in unsure]), len(self.lines)
         for (first, second), covariance in self.shared.items():
-            prior[self.places[first], self.places[second]] = covariance
+            prior[self.places[first] - count, self.places[second] - count] = covariance
         ranges = np.array([self.ranges.get(name, (math.nan,) * 2) for name in columns], float)
         blank = Program(
             np.empty((0, 3), np.int64), np.empty(0), 0, table, prior, ranges.reshape(-1, 2)

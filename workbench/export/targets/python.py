@@ -1,7 +1,8 @@
 """A Python module that needs only NumPy, and defines `simulate(table, warmup)` and `step`."""
 
 from workbench.data.aligned import PERIOD_TOLERANCE
-from workbench.data.clock import HOLE, UNEVEN_HOLE, seconds_per_unit
+from workbench.data.clock import _SECONDS, HOLE, UNEVEN_HOLE, seconds_per_unit
+from workbench.data.roles import _TIME_NAME
 from workbench.export.language import Language
 from workbench.export.subject import Subject
 from workbench.export.target import Target
@@ -18,6 +19,10 @@ _TEMPLATE = '''\
 
 from math import isfinite
 
+{% if model.seeks_clock %}
+import re
+
+{% endif %}
 import numpy as np
 
 INPUTS = {{ model.inputs | list | literal }}
@@ -201,12 +206,19 @@ def _steps(table, columns, rows):
     if hasattr(index, "to_timestamp"):
         index = index.to_timestamp()
     stamps = [c for c in columns.values() if hasattr(c, "dtype") and c.dtype.kind in "mM"]
+    unit = TIME_UNIT
     if TIME in columns:
         clock = columns[TIME]
     elif index.dtype.kind in "mM" or (TIME and getattr(index, "name", None) == TIME):
         clock = index
     elif len(stamps) == 1:
         clock = stamps[0]
+    {% if model.seeks_clock %}
+    elif names := [name for name in columns if _is_clock(name, columns[name])]:
+        clock, name = columns[names[0]], names[0].lower().replace("\\xb5", "u")
+        word = re.findall("[a-z\\u03bc]+", name)[-1]
+        unit = {{ time_units | literal }}.get(word, 1.0)
+    {% endif %}
     else:  # Row numbers that skip now and then show where rows were filtered out.
         skips = np.diff(index) != 1 if index.dtype.kind == "i" else np.zeros(rows, bool)[1:]
         return np.where(skips & (2 * skips.sum() < len(skips)), np.nan, PERIOD or 1.0)
@@ -214,7 +226,7 @@ def _steps(table, columns, rows):
     if kind in "mM":
         steps = np.diff(np.asarray(clock, f"{kind}8[ns]")) / np.timedelta64(1, "s")
     elif kind in "fiu":
-        steps = np.diff(np.asarray(clock, float)) * TIME_UNIT
+        steps = np.diff(np.asarray(clock, float)) * unit
     else:
         raise ValueError(f"Convert the time column {TIME!r} to dates or numbers.")
     if not len(steps):
@@ -236,6 +248,16 @@ def _steps(table, columns, rows):
         raise ValueError(f"The model steps every {PERIOD:g} s, but the data every {period:g} s.")
     {% endif %}
     return np.where(unbroken, steps, np.nan)
+{% endif %}
+{% if model.seeks_clock %}
+
+
+def _is_clock(name, cells):
+    """Whether a column that is no signal has a name such as 'Time (min)' or 't', and rises."""
+    if not re.fullmatch({{ time_name | literal }}, name.strip()) or name in INPUTS + OUTPUTS:
+        return False
+    steps = np.diff(_numbers(cells))
+    return len(steps) > 1 and steps.any() and np.mean(steps >= 0) > 0.95
 {% endif %}
 
 
@@ -287,6 +309,8 @@ def write(subject: Subject) -> str:
         model.integrates and not (model.sampled or delays),
         time=time,
         time_unit=seconds_per_unit(time or "", subject.units),
+        time_name=_TIME_NAME,
+        time_units=_SECONDS,
         period=float(model.period or 1) if model.period or model.integrates or delays else None,
         hole=HOLE,
         uneven_hole=UNEVEN_HOLE,

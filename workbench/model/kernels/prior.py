@@ -78,7 +78,7 @@ def _filter_samples(program: Program, wiring: Wiring) -> tuple[Floats, Floats, F
 def state_prior(program: Program) -> tuple[Floats, Flags]:
     """The covariance of the state, and for each signal whether that is only a correlation."""
     wiring, lines = wire(program), len(program.lines)
-    places, signals = wiring.places, len(wiring.depths)
+    places, signals, first = wiring.places, len(wiring.depths), lines - len(program.prior)
     samples, ages, unscaled = _filter_samples(program, wiring)
     alike, covariance = np.full(signals, _ALIKE), np.zeros((places[-1], places[-1]))
     for s in range(lines):
@@ -89,7 +89,8 @@ def state_prior(program: Program) -> tuple[Floats, Flags]:
             alike[node.signal] = min(turn, 1.0 - 1e-9)
     for s in range(signals):
         for t in range(signals if places[s + 1] > places[s] else 0):
-            shared = program.prior[s, t] if s < lines and t < lines else 0.0
+            stated = first <= s < lines and first <= t < lines
+            shared = program.prior[s - first, t - first] if stated else 0.0
             if s >= lines and t >= lines:
                 for k in range(_POINTS):
                     shared += samples[s, k] * samples[t, k]

@@ -43,8 +43,9 @@ class Program(NamedTuple):
     number at each node that is one. Each line is one tree, but the last is the sum of `terms`
     trees. Any further trees are evaluated beside it. The outputs are the last lines.
 
-    `lines` has a `LINE` for each, `prior` is their covariance about their start, and `ranges` has
-    each input's lowest and highest usual value, or NaN.
+    `lines` has a `LINE` for each, and `ranges` each input's lowest and highest usual value, or NaN.
+    `prior` is the covariance of the last lines about their start; earlier ones, such as the many
+    stages of an integration, have none.
     """
 
     code: Ints
