@@ -25,7 +25,7 @@ from tests.export.trials import (
     with_gaps,
 )
 from workbench import Model
-from workbench.export.layout import Layout
+from workbench.export.layout import StateLayout
 from workbench.model.expression.nodes import Number, Signal, call
 from workbench.model.primitives import OPERATIONS
 
@@ -58,7 +58,7 @@ def in_c(folder, models):
     """For each model, a function from (inputs, measured) to rows of its outputs and its fault."""
     parts = []
     for number, model in enumerate(models):
-        name, several = Layout(model).name, len(model.outputs) > 1
+        name, several = StateLayout(model).name, len(model.outputs) > 1
         words = {
             "INIT": f"MODEL_init(&s, &in{', seen' * model.dynamic})",
             "TRACK": "MODEL_track(&s, &in, seen)" if model.dynamic else "MODEL_step(&s, &in)",
@@ -88,7 +88,7 @@ def in_c(folder, models):
 
 def in_structured_text(_, models):
     def runner(model):
-        block, layout = FunctionBlock(model.export("st")), Layout(model)
+        block, layout = FunctionBlock(model.export("st")), StateLayout(model)
         stems = [each.stem for each in layout.outputs]
 
         def sample(k, row, seen):

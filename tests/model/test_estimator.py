@@ -13,7 +13,7 @@ import workbench as wb
 from tests import oracle
 from tests.model.systems import SYSTEMS, inputs_for
 from workbench import Model
-from workbench.fitting.disturbances import Orders, Residuals
+from workbench.fitting.disturbances import Orders, Remainder
 
 
 def with_gaps(table, names, rng, share=0.3):
@@ -39,7 +39,7 @@ def test_an_arma_disturbance_has_the_likelihood_and_predictions_of_statsmodels(
         (model.predict(table) - 2 * table.u)[1:], theirs.forecasts[0, 1:], atol=1e-7
     )
 
-    explained = Residuals(rest, np.array([[0, 0, 80]]), 0.0).explained(
+    explained = Remainder(rest, np.array([[0, 0, 80]]), 0.0).explained(
         Orders(2, 1), [first, second, ma]
     )
     best = SARIMAX(rest, order=(2, 0, 1), tolerance=0).loglike(

@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     for table in tables if options.time else ():
         if options.time not in (*table.columns, table.index.name):
             raise ValueError(f"There is no column {options.time!r} to take the time from.")
-    time = options.time or (model.origin.time if model.origin else None)
+    time = options.time or model.clock_column(tables)
     if options.resample is not None:
         tables = [
             resampled(t, options.resample, output=model.outputs, time=time, trust=options.trust)

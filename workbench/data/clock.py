@@ -21,12 +21,12 @@ TOLERATED = 0.2  # The share of steps that may be off the beat, or repeat with o
 
 _HOLE_NOTE = "The clock has a hole, so a new segment starts"
 _BLOCK = 16  # So many steps in a row show a rate.
-_SECONDS = dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3)
-_SECONDS |= dict.fromkeys(["us", "usec", "μs", "μsec", "micros", "microseconds"], 1e-6)
-_SECONDS |= dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9)
-_SECONDS |= dict.fromkeys(["min", "mins", "minute", "minutes"], 60)
-_SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
-_SECONDS |= dict.fromkeys(["d", "day", "days"], DAY)
+UNIT_SECONDS = dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3)
+UNIT_SECONDS |= dict.fromkeys(["us", "usec", "μs", "μsec", "micros", "microseconds"], 1e-6)
+UNIT_SECONDS |= dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9)
+UNIT_SECONDS |= dict.fromkeys(["min", "mins", "minute", "minutes"], 60)
+UNIT_SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
+UNIT_SECONDS |= dict.fromkeys(["d", "day", "days"], DAY)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def seconds_per_unit(name: str, units: Mapping[str, str]) -> float:
     words = re.findall(
         r"[a-zμ]+", unicodedata.normalize("NFKC", f"{name} {units.get(name, '')}").lower()
     )
-    return _SECONDS.get(words[-1], 1.0) if words else 1.0
+    return UNIT_SECONDS.get(words[-1], 1.0) if words else 1.0
 
 
 def seconds_of(clock: pd.Index) -> Floats:

@@ -22,7 +22,7 @@ from workbench.data.columns import (
 )
 from workbench.data.units import unit_of
 
-_TIME_NAME = (
+TIME_NAME = (
     r"(?i:(elapsed[ _]?)?time(stamp)?|(milli|micro|nano)?seconds|zeit|datenum)([ _(\[].*)?"
     r"|t( *[(\[].*|_([mµμun]?s|min|h))?"
 )
@@ -57,7 +57,7 @@ def clock_name(
                 f"Several columns hold times: {listed(stamped)}. Name the clock with time=."
             )
         return stamped[0]
-    called_time = (name for name in names_of(table) if re.fullmatch(_TIME_NAME, name.strip()))
+    called_time = (name for name in names_of(table) if re.fullmatch(TIME_NAME, name.strip()))
     return next(
         (
             name

@@ -3,7 +3,7 @@
 from functools import cache
 
 from workbench.export.formulas import CHOICE, NUMBER, ZERO, Formulas, slope
-from workbench.export.layout import Layout
+from workbench.export.layout import StateLayout
 from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, call, total
 from workbench.model.kernels.program import LIMITS, UNDER_WAY
 from workbench.model.step import Line
@@ -20,7 +20,7 @@ class Equations:
     Its rows are the estimator's states and then the outputs, and `entries` are not always zero.
     """
 
-    def __init__(self, layout: Layout, formulas: Formulas) -> None:
+    def __init__(self, layout: StateLayout, formulas: Formulas) -> None:
         self._layout, self._formulas, self._slope = layout, formulas, cache(slope)
         self._lines: dict[Signal, tuple[Node, Slopes]] = {}
         for line in layout.step.lines:

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from workbench.export.equations import Equations
 from workbench.export.formulas import Formulas
-from workbench.export.layout import Layout
+from workbench.export.layout import StateLayout
 from workbench.export.statements import Printer
 from workbench.export.subject import Subject
 from workbench.model import divergence, steady
@@ -40,7 +40,7 @@ class Language:
         """
         import jinja2
 
-        model, layout = subject.equation, Layout(subject.equation, elastic)
+        model, layout = subject.equation, StateLayout(subject.equation, elastic)
         repeats = {name for name, text in self.functions.items() if text.count("{0}") > 1}
         jinja = jinja2.Environment(
             trim_blocks=True,

@@ -42,7 +42,7 @@ class Memory(NamedTuple):
     unscaled: bool
 
 
-class Layout:
+class StateLayout:
     """The usual step of `model`, or with `elastic` the one whose length is an input.
 
     The first `memories` are the `resting` ones, whose start is found by a search for rest.

@@ -1,1 +1,1 @@
-"""What is done to one equation on one data set: tuning its numbers and testing its stability."""
+"""Fits a model to one data set: its numbers, its start and its disturbance, and the risk of it."""

@@ -13,7 +13,7 @@ from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, 
 from workbench.model.kernels.program import Records
 from workbench.model.lowering import lower
 from workbench.model.simulation import spans
-from workbench.model.step import innovations_form
+from workbench.model.step import DOUBLINGS, innovations_form
 from workbench.model.system import Disturbance, System
 
 _NOTHING_AT_ALL = lower(System.of("residual", [Number(0.0, True)])).program()
@@ -54,7 +54,7 @@ class Explanation(NamedTuple):
 
 
 def filter_row(disturbance: Disturbance) -> Floats:
-    """A disturbance of up to two states, as a row of `Whitener.noise`."""
+    """A disturbance of up to two states, as a row of `NoiseFilters.noise`."""
     poles, loads, covariance = innovations_form(disturbance)
     row = np.zeros(7)
     row[: len(poles)], row[2 : 2 + len(loads)] = poles, loads
@@ -62,7 +62,7 @@ def filter_row(disturbance: Disturbance) -> Floats:
     return row
 
 
-class Residuals:
+class Remainder:
     """One output's residuals, which are NaN where there is none, in `segments` as in `Records`."""
 
     def __init__(self, values: Floats, segments: Ints, least: float) -> None:
@@ -87,6 +87,8 @@ class Residuals:
         count = max(len(innovations), 1)
         deviation = max(math.sqrt(np.sum(innovations**2) / count), self._least)
         bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(count)
+        # A walk may start almost anywhere, but is charged as if it had run for 2**14 samples.
+        bic -= orders.drifts * len(self._records.segments) * (DOUBLINGS - 14) * math.log(2)
         return Explanation(bic, orders, tuple(roots), orders.disturbance(roots, deviation))
 
     def fitted(self, orders: Orders, roots: Sequence[float] | None = None) -> Explanation:
@@ -126,7 +128,8 @@ def follows(innovations: Floats, signals: Floats) -> bool:
     """
     from scipy.special import chdtri  # slow to import
 
-    known = np.flatnonzero(~np.isnan(innovations))
+    if not (known := np.flatnonzero(~np.isnan(innovations))).size:
+        return False
     moves = np.vstack([signals, np.diff(signals, prepend=signals[:, :1])])[:, known]
     moves = (moves - moves.mean(axis=1, keepdims=True)) / (
         moves.std(axis=1, keepdims=True) + 1e-300
@@ -134,7 +137,7 @@ def follows(innovations: Floats, signals: Floats) -> bool:
     features = np.vstack(
         [np.ones(len(known)), *(np.tanh(moves / 2) ** power for power in (1, 2, 3))]
     ).T
-    for target in (innovations[known], np.abs(innovations[known])) if len(known) else ():
+    for target in (innovations[known], np.abs(innovations[known])):
         weights, _, rank, _ = np.linalg.lstsq(features, target)
         if len(known) * np.var(features @ weights) > chdtri(max(int(rank) - 1, 1), 1e-3) * np.var(
             target

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -15,7 +16,7 @@ from workbench.model.expression.simplifying import split_weight, weighted
 from workbench.model.integration import SCHEMES, Scheme
 from workbench.model.kernels import least_squares
 from workbench.model.kernels.program import Records, parameters
-from workbench.model.lowering import lower
+from workbench.model.lowering import TooLarge, lower
 from workbench.model.primitives import FILTERS
 from workbench.model.system import System
 
@@ -24,6 +25,8 @@ _GROSS = 0.1  # of an output's range: a run this far from the stiff scheme's is 
 _ROUNDING = 0.02  # of the model's own error: what all rounding together may change its output by
 _LEAST_ERROR, _UNKNOWN_ERROR = 1e-6, 1e-3  # of the output's range
 _RUNAWAY = 100.0  # times the output's range
+# Rows and reach. A plant may never have been held at its extremes, and an unstable one soon leaves.
+_EXERCISES = (*((2_000, reach) for reach in (1.0, 0.5, 0.25, 0.1)), (40, 0.1), (10, 0.1))
 _TYPED_DIGITS, _MOST_DIGITS = 7, 12
 
 
@@ -63,17 +66,23 @@ def accurate_scheme(
                 np.nan_to_num(np.abs(coarse - fine).max(axis=1) / scales, nan=np.inf).max()
             )
 
-    stiff = cache(lambda: run(next(each for each in SCHEMES if each.stiff)))
+    @cache
+    def stiff() -> Floats | None:
+        with suppress(TooLarge):
+            return run(next(each for each in SCHEMES if each.stiff))
+        return None
+
     gaps = {first: math.inf}
     runs = ((each, run(each)) for each in SCHEMES[SCHEMES.index(first) :])
     for (scheme, coarse), (_, fine) in pairwise(runs):
         gaps[scheme] = gap(coarse, fine)
-        if gaps[scheme] <= tolerance and not (
-            cornered and _GROSS < gap(coarse, stiff()) < math.inf
-        ):
-            return scheme
-        if not (np.isfinite(coarse).all() or np.isfinite(fine).all() or np.isfinite(stiff()).all()):
-            break  # it is the model that fails
+        if gaps[scheme] <= tolerance:
+            other = stiff() if cornered else None
+            if other is None or not _GROSS < gap(coarse, other) < math.inf:
+                return scheme
+        elif not (np.isfinite(coarse).all() or np.isfinite(fine).all()):
+            if (other := stiff()) is not None and not np.isfinite(other).all():
+                break  # it is the model that fails
     return min(gaps, key=lambda each: max(gaps[each], _GROSS * (gaps[each] <= tolerance)))
 
 
@@ -115,8 +124,8 @@ def rounded(system: System, digits: int, error: float | None, scheme: Scheme) ->
     program, names, count = step.program(), step.numbers, len(system.outputs)
     with np.errstate(all="ignore"):
         stated = np.array([np.ptp(system.ranges.get(name, 0.0)) for name in system.outputs])
-        for reach in (1.0, 0.5, 0.25, 0.1):  # a plant may never have been held at its extremes
-            records = exercise(system, 2_000, reach)
+        for rows, reach in _EXERCISES:
+            records = exercise(system, rows, reach)
             starts = steady.starts(program, records)[0]
             values = simulation.run(program, records, starts)
             if (np.ptp(values, axis=1) < np.where(stated, _RUNAWAY * stated, np.inf)).all():

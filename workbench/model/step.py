@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from workbench.model.system import Disturbance, Equation, Kind, System
 # Where a model states no noise, it is this share of the output's range, or else of its size.
 _NOISE_OF_RANGE, _NOISE_OF_SIZE = 0.02, 0.003
 _SPREAD_OF_RANGE = 0.3
-_DOUBLINGS = 14  # a disturbance that never settles is taken to have run for 2**14 samples
+DOUBLINGS = 26  # a disturbance that never settles is taken to have run for 2**26 samples
 _ZERO = Number(0.0, True)
 
 
@@ -91,9 +92,12 @@ class Step:
             {name: row for row, name in enumerate(self.inputs)} if columns is None else columns
         )
         table = np.array([line[2:-1] for line in self.lines], LINE)
-        prior = np.diag([line.spread**2 for line in self.lines])
+        unsure = dropwhile(
+            lambda line: not line.spread and (line.name,) * 2 not in self.shared, self.lines
+        )
+        prior, count = np.diag([line.spread**2 for line in unsure]), len(self.lines)
         for (first, second), covariance in self.shared.items():
-            prior[self.places[first], self.places[second]] = covariance
+            prior[self.places[first] - count, self.places[second] - count] = covariance
         ranges = np.array([self.ranges.get(name, (math.nan,) * 2) for name in columns], float)
         blank = Program(
             np.empty((0, 3), np.int64), np.empty(0), 0, table, prior, ranges.reshape(-1, 2)
@@ -140,7 +144,7 @@ def innovations_form(disturbance: Disturbance) -> tuple[Floats, Floats, Floats]:
     loads[: len(disturbance.ma) + 1] = disturbance.deviation * np.array([1.0, *disturbance.ma])
     transition, covariance = np.eye(count, k=1), np.outer(loads, loads)
     transition[:, 0] = poles
-    for _ in range(_DOUBLINGS):
+    for _ in range(DOUBLINGS):
         covariance = covariance + transition @ covariance @ transition.T
         if np.abs(transition := transition @ transition).max() < 1e-9:
             break

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.judging.analysis import steady
+from workbench.judging.analysis import operating
 from workbench.model.model import Model
 from workbench.model.steady import Slopes, remembered
 
@@ -51,9 +51,9 @@ def linearise(model: Model, operating_point: steady.Point = None) -> Linearisati
     An input that is left out stands in the middle of its training range. A value for an output
     chooses among several steady states, and is taken as it is if there is none.
     """
-    point = steady.operating_point(model, operating_point)
-    plant = steady.plant_near(model, point)
-    state = steady.steady_states(model, point, plant)
+    point = operating.operating_point(model, operating_point)
+    plant = operating.plant_near(model, point)
+    state = operating.steady_states(model, point, plant)
     slopes = state.slopes(False)
     following, now = _state_space(slopes, len(model.inputs))
     order, shown = len(following), now[state.shown]

@@ -12,10 +12,10 @@ from workbench.arrays import Floats
 from workbench.checks import whole_number
 from workbench.data import Dataset, Tables
 from workbench.data.columns import listed
-from workbench.judging.analysis import steady
+from workbench.judging.analysis import operating
 from workbench.judging.analysis.linearisation import linearise
+from workbench.judging.analysis.operating import Point
 from workbench.judging.analysis.runs import by_output, timed
-from workbench.judging.analysis.steady import Point
 from workbench.judging.outputs import chosen_outputs
 from workbench.model import simulation
 from workbench.model.model import Model, Signals
@@ -33,13 +33,13 @@ def surroundings(
     if data is None:
         if not model.ranges.keys() >= {*model.inputs}:
             raise ValueError("A typed-in model has no operating range of its own. Pass it data.")
-        return model, steady.operating_point(model, given), dict(model.ranges)
+        return model, operating.operating_point(model, given), dict(model.ranges)
     aligned = model.align(data)
     signals = zip((*model.inputs, *model.outputs), aligned.signals, strict=True)
     known = {name: values for name, values in signals if not np.isnan(values).all()}
     means = {name: float(np.nanmean(values)) for name, values in known.items()}
     ranges = {name: (np.nanmin(values), np.nanmax(values)) for name, values in known.items()}
-    return timed(model, aligned), steady.operating_point(model, given, means), ranges
+    return timed(model, aligned), operating.operating_point(model, given, means), ranges
 
 
 def gains(
@@ -56,12 +56,12 @@ def gains(
     offered = zip(data.inputs, data.signals, strict=False) if isinstance(data, Dataset) else ()
     signals = {name: values for name, values in offered if name not in model.outputs}
     signals |= dict(zip(own, aligned.signals, strict=True))
-    covering = steady.operating_range(replace(aligned, signals=np.array([*signals.values()])))
+    covering = operating.operating_range(replace(aligned, signals=np.array([*signals.values()])))
     points = {
         name: np.append(here := point.get(name, np.nan), np.where(np.isnan(row), here, row))
         for name, row in zip(signals, covering, strict=True)
     }
-    found, tables = steady.steady_states(model, points).gains, {}
+    found, tables = operating.steady_states(model, points).gains, {}
     for name, place in chosen_outputs(model, output).items():
         gain = found[:, place]
         columns = {"gain": gain[0], "lowest": np.fmin.reduce(gain), "highest": np.fmax.reduce(gain)}
@@ -86,7 +86,7 @@ def gain_curve(
     column = input_place(model, input)
     model, point, ranges = surroundings(model, data, operating_point)
     index = pd.Index(np.linspace(*ranges[input], _CURVE_POINTS), name=input)
-    states = steady.steady_states(model, {**point, input: index})
+    states = operating.steady_states(model, {**point, input: index})
     curves = {
         name: pd.DataFrame({"output": states.outputs[:, i], "gain": states.gains[:, i, column]})
         for name, i in chosen_outputs(model, output).items()
@@ -117,8 +117,8 @@ def step_response(
         min(200 + 20 * linear.time_constant, _LONGEST_STEP) if settles else 50
     )
     count = int(count) if samples is None else whole_number("samples", samples, 1, limits.ROWS)
-    plant = steady.plant_near(model, {**point, input: [point[input], point[input] + size]})
-    starts = steady.steady_states(model, point, plant).levels
+    plant = operating.plant_near(model, {**point, input: [point[input], point[input] + size]})
+    starts = operating.steady_states(model, point, plant).levels
 
     def response(step: float) -> Floats:
         signals = np.repeat([[point[n]] for n in (*model.inputs, *model.outputs)], count + 1, 1)

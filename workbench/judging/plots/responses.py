@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from workbench.data import Dataset, Tables
 from workbench.judging import analysis
+from workbench.judging.analysis.operating import Point, steady_states
 from workbench.judging.analysis.responses import input_place, surroundings
 from workbench.judging.analysis.runs import timed
-from workbench.judging.analysis.steady import Point, steady_states
 from workbench.judging.outputs import chosen_outputs
 from workbench.judging.plots import drawing
 from workbench.judging.plots.drawing import BLUE, GREY, ORANGE, Panels, label, legend, with_unit

@@ -13,7 +13,7 @@ import numpy as np
 from workbench.arrays import Flags, Floats, Ints
 from workbench.compiling import kernel, routine, summing_routine
 from workbench.model.kernels.program import Program, Records
-from workbench.model.kernels.step import Stepper, advance, linearise, slot_states, stepper
+from workbench.model.kernels.stepper import Stepper, advance, linearise, slot_states, stepper
 from workbench.model.kernels.wiring import copy, fill, wire
 
 ITERATIONS = 8
@@ -23,7 +23,7 @@ DOUBT = 1e-11  # the share of a variance that no measurement removes, which outw
 LOST = 100.0  # times the worst squared surprise so far: a nonlinear estimate has gone astray
 
 
-class Filter(NamedTuple):
+class Kalman(NamedTuple):
     """The unknowns of one sample: the state, then the noises.
 
     They have the covariance `before` the measurement and `after` it. `shift` is the correction that
@@ -47,7 +47,7 @@ class Filter(NamedTuple):
 
 
 @summing_routine
-def _update(kalman: Filter, step: Stepper, first: bool) -> None:
+def _update(kalman: Kalman, step: Stepper, first: bool) -> None:
     """Set `aim` and `after` from the step as linearised at `shift`, one output at a time."""
     after, aim, gain, width = kalman.after, kalman.aim, kalman.gain, len(kalman.aim)
     measured = kalman.measured
@@ -75,7 +75,7 @@ def _update(kalman: Filter, step: Stepper, first: bool) -> None:
 
 
 @routine
-def _misfit(kalman: Filter, step: Stepper) -> float:
+def _misfit(kalman: Kalman, step: Stepper) -> float:
     """The outputs' squared errors over their first variances: NaN if a signal is undefined."""
     measured, misfit = kalman.measured, 0.0
     outputs = step.now[len(step.noise) - len(measured) :]
@@ -89,7 +89,7 @@ def _misfit(kalman: Filter, step: Stepper) -> float:
 
 @routine
 def _try(
-    kalman: Filter,
+    kalman: Kalman,
     step: Stepper,
     which: Ints,
     shift: Floats,
@@ -112,7 +112,7 @@ def _try(
 
 @routine
 def _correct(
-    kalman: Filter,
+    kalman: Kalman,
     step: Stepper,
     signals: Floats,
     start: int,
@@ -145,7 +145,7 @@ def _correct(
 
 
 @routine
-def _doubt(kalman: Filter, prior: Floats) -> None:
+def _doubt(kalman: Kalman, prior: Floats) -> None:
     """Add the prior to the state's covariance."""
     spreads = kalman.spreads
     for i in range(len(spreads)):
@@ -154,7 +154,7 @@ def _doubt(kalman: Filter, prior: Floats) -> None:
 
 
 @summing_routine
-def _predict(kalman: Filter, step: Stepper) -> None:
+def _predict(kalman: Kalman, step: Stepper) -> None:
     """Make the signals the newest past, and set `before` to F `after` Fᵀ."""
     places, states, width = step.wiring.places, len(kalman.mean), len(kalman.aim)
     work = kalman.work
@@ -183,7 +183,7 @@ def _predict(kalman: Filter, step: Stepper) -> None:
 
 @routine
 def _begin(
-    kalman: Filter,
+    kalman: Kalman,
     step: Stepper,
     program: Program,
     records: Records,
@@ -214,7 +214,7 @@ def _begin(
 
 @routine
 def _follow(
-    kalman: Filter,
+    kalman: Kalman,
     step: Stepper,
     program: Program,
     records: Records,
@@ -299,7 +299,7 @@ def track(
     squares = np.zeros((width, width)), np.zeros((width, width)), np.zeros((count, width))
     unknowns = np.zeros(width), np.zeros(width), np.zeros(width)
     seen = np.zeros(outputs), np.zeros(outputs), np.zeros(outputs), np.zeros(outputs)
-    kalman = Filter(*squares, *unknowns, np.zeros(count), np.zeros(count), *seen)
+    kalman = Kalman(*squares, *unknowns, np.zeros(count), np.zeros(count), *seen)
     pasts = np.zeros((len(records.segments), len(step.past), step.past.shape[1]))
     for segment in range(len(records.segments)):
         _follow(

@@ -13,7 +13,7 @@ from workbench.compiling import kernel, routine, summing_routine, view
 from workbench.model.kernels.cholesky import eliminate, solve
 from workbench.model.kernels.lanes import LANES
 from workbench.model.kernels.machine import MUL, build
-from workbench.model.kernels.normal_equations import Sums, sweep, whitener
+from workbench.model.kernels.normal_equations import Products, noise_filters, sweep
 from workbench.model.kernels.prior import seeds_of
 from workbench.model.kernels.program import FIRST_FILTER, OPCODES, Program, Records
 from workbench.model.kernels.sensitivities import prepare
@@ -44,7 +44,7 @@ class Effort(NamedTuple):
 
 @summing_routine
 def _concentrate(
-    sums: Sums,
+    sums: Products,
     shifts: Floats,
     weight: float,
     damping: float,
@@ -158,7 +158,7 @@ def fit(
     """Tune the numbers at nodes `free`, within any `bounds`, and the starts along their `seeds`.
 
     The other arguments are as in `sweep` and `prepare`. Returns the values, the loss, the `totals`
-    of `Sums`, the `pasts` that `interpreter.run` takes, and the lower triangle of [J e]ᵀ[J e].
+    of `Products`, the `pasts` that `interpreter.run` takes, and the lower triangle of [J e]ᵀ[J e].
     """
     wiring, measured = wire(program), records.dense and len(program.lines) == 1
     if effort.seeding and wiring.places[-1] > (wiring.places[1] if measured else 0):
@@ -166,10 +166,10 @@ def fit(
     count, states = len(free) + len(sites), len(seeds)
     machine, segments = build(program, wiring, len(noise)), len(records.segments)
     groups, width = (count + states) // LANES + 1, count + 1 + states
-    tape, filters = prepare(machine, wiring, free, sites, groups), whitener(noise, groups)
+    tape, filters = prepare(machine, wiring, free, sites, groups), noise_filters(noise, groups)
     square, local = (LANES * groups, LANES * groups), (segments, states, width)
-    sums = Sums(np.zeros(square), np.zeros(local), np.zeros(4))
-    trial = Sums(np.zeros(square), np.zeros(local), np.zeros(4))
+    sums = Products(np.zeros(square), np.zeros(local), np.zeros(4))
+    trial = Products(np.zeros(square), np.zeros(local), np.zeros(4))
     values, moved, step = (
         np.zeros(len(program.values)),
         np.zeros(len(program.values)),

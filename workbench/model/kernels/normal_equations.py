@@ -18,7 +18,7 @@ from workbench.model.kernels.sensitivities import Tape, differentiate, propagate
 from workbench.model.kernels.wiring import copy, fill
 
 
-class Sums(NamedTuple):
+class Products(NamedTuple):
     """What a pass gathers, over the columns [numbers and probes, error, initial state].
 
     `gram` has the lower triangle of their products, whose rows for the initial state are moved to
@@ -31,7 +31,7 @@ class Sums(NamedTuple):
     totals: Floats
 
 
-class Whitener(NamedTuple):
+class NoiseFilters(NamedTuple):
     """The disturbances' filters.
 
     `noise` has a row (a1, a2, g0, g1, p11, p12, p22) for each output, of which the last three are
@@ -49,10 +49,10 @@ class Whitener(NamedTuple):
 
 
 @part
-def whitener(noise: Floats, groups: int) -> Whitener:
+def noise_filters(noise: Floats, groups: int) -> NoiseFilters:
     """Room to whiten so many groups of lanes."""
     outputs = len(noise)
-    return Whitener(
+    return NoiseFilters(
         noise,
         np.empty((outputs, 6)),
         np.empty((groups * outputs, 2 * LANES)),
@@ -63,7 +63,7 @@ def whitener(noise: Floats, groups: int) -> Whitener:
 
 @summing_routine
 def _weigh(
-    filters: Whitener, j: int, measured: Floats, predicted: Floats, warm: int, totals: Floats
+    filters: NoiseFilters, j: int, measured: Floats, predicted: Floats, warm: int, totals: Floats
 ) -> float:
     """Find the errors of output `j`, and take its filter's covariance through the block.
 
@@ -103,7 +103,7 @@ def _weigh(
 
 
 @routine
-def _whiten(filters: Whitener, j: int, group: int, columns: Floats, count: int) -> None:
+def _whiten(filters: NoiseFilters, j: int, group: int, columns: Floats, count: int) -> None:
     """Set the rows of output `j` to the innovations of a group of `columns`."""
     a1, a2, zero = filters.noise[j, 0], filters.noise[j, 1], splat(0.0)
     states, rows = filters.states[group * len(filters.noise) + j], filters.rows[group]
@@ -139,7 +139,7 @@ def _accumulate(gram: Floats, rows: Floats, count: int, columns: int) -> None:
 
 
 @routine
-def _begin(tape: Tape, filters: Whitener, seeds: Floats, error: int) -> None:
+def _begin(tape: Tape, filters: NoiseFilters, seeds: Floats, error: int) -> None:
     """Start a segment: only the columns of the initial state have a past, which is their seed."""
     fill(view(tape.carried[0], 0, tape.carried.size), 0.0)
     fill(view(filters.states[0], 0, filters.states.size), 0.0)
@@ -158,14 +158,14 @@ def _begin(tape: Tape, filters: Whitener, seeds: Floats, error: int) -> None:
 def sweep(
     machine: Machine,
     tape: Tape,
-    filters: Whitener,
+    filters: NoiseFilters,
     records: Records,
     start: tuple[Floats, Floats, Floats],
     values: Floats,
     error: int,
     bound: float,
     derivatives: bool,
-    sums: Sums,
+    sums: Products,
     columns: Floats,
 ) -> float:
     """Simulate, and fill `sums`; or without `derivatives`, only their `totals`.

@@ -5,7 +5,7 @@ import numpy as np
 from workbench.arrays import Flags, Floats, Ints
 from workbench.compiling import kernel, routine
 from workbench.model.kernels.program import FEEDBACK, Program
-from workbench.model.kernels.step import Stepper, advance, linearise, stepper
+from workbench.model.kernels.stepper import Stepper, advance, linearise, stepper
 from workbench.model.kernels.wiring import copy, fill
 
 NEUTRAL = 1e-8  # a mode whose pole is this near to 1 integrates

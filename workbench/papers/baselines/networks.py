@@ -17,7 +17,7 @@ DYNAMIC_EPOCHS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Wiring:
+class Connections:
     """How a table's columns reach a network: shifted by `delay`, less `low`, over `span`."""
 
     inputs: tuple[str, ...]
@@ -65,7 +65,7 @@ class Network:
     """
 
     hidden: int
-    wiring: Wiring = field(repr=False)
+    wiring: Connections = field(repr=False)
     weights: Floats = field(repr=False)
     history: pd.DataFrame = field(repr=False)
 
@@ -143,7 +143,7 @@ def fit_network(
 
     low, high = np.nanmin(train.signals, axis=1), np.nanmax(train.signals, axis=1)
     span = np.where(high > low, high - low, 1.0)
-    wiring = Wiring(
+    wiring = Connections(
         train.inputs, train.output, train.dynamic, train.time, train.period, delay, low, span
     )
     fitted, held_out = (wiring.record(wiring.align(data)) for data in (train, validation))

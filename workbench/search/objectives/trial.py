@@ -7,7 +7,7 @@ import numpy as np
 from workbench.arrays import Floats
 from workbench.caching import cached, per_owner
 from workbench.fitting.problem import Problem
-from workbench.judging.analysis.steady import operating_range
+from workbench.judging.analysis.operating import operating_range
 from workbench.judging.residuals.correlations import EXCESS_LAGS, Correlations, Correlator
 from workbench.model import simulation
 from workbench.model.expression.nodes import Node
