@@ -78,10 +78,10 @@ def timed(rows: int) -> None:
     if rows <= 10_000:
 
         def errors(unknowns: Floats) -> Floats:
-            return (by_scipy(unknowns[:3], power, unknowns[3:]) - outputs).ravel()
+            return np.ravel(by_scipy(unknowns[:3], power, unknowns[3:]) - outputs)
 
         first = [*GUESS, 40, *outputs[0]]
-        theirs = seconds(lambda: least_squares(errors, first, x_scale="jac", diff_step=1e-4), 1)
+        theirs = seconds(lambda: least_squares(errors, first, x_scale="jac"), 1)
         print(f", {theirs / ours:.1f}× one start of least_squares on odeint", end="")
     print()
 

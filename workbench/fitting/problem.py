@@ -81,7 +81,8 @@ class Problem:
         if self.count < 5 or not np.ptp(self.records.measured[0, self.scored]):
             raise ValueError(
                 f"Too few rows: after a warm-up of {self.warmup} in each segment, {self.count} "
-                "outputs are left to score, and they must vary. Use shorter lags (max_lag), or more data."
+                "outputs are left to score, and they must vary. "
+                "Use shorter lags, as by a lower max_lag in a search, or give more data."
             )
         scored = self.records.measured[0, self.scored]
         self.variance = float(scored.var())

@@ -80,9 +80,9 @@ def accurate_scheme(
             other = stiff() if cornered else None
             if other is None or not _GROSS < gap(coarse, other) < math.inf:
                 return scheme
-        elif not (np.isfinite(coarse).all() or np.isfinite(fine).all()):
-            if (other := stiff()) is not None and not np.isfinite(other).all():
-                break  # it is the model that fails
+        failed = not (np.isfinite(coarse).all() or np.isfinite(fine).all())
+        if failed and (other := stiff()) is not None and not np.isfinite(other).all():
+            break  # it is the model that fails
     return min(gaps, key=lambda each: max(gaps[each], _GROSS * (gaps[each] <= tolerance)))
 
 

@@ -45,7 +45,7 @@ class Linearisation:
         return 0.0 if not radius else -1 / float(np.log(radius)) if radius < 1 else np.inf
 
 
-def linearise(model: Model, operating_point: steady.Point = None) -> Linearisation:
+def linearise(model: Model, operating_point: operating.Point = None) -> Linearisation:
     """The linear model that holds for small moves about the steady state of `operating_point`.
 
     An input that is left out stands in the middle of its training range. A value for an output
