@@ -95,13 +95,6 @@ def test_a_drifting_disturbance_does_not_bend_the_gain(closed):
     )
 
 
-def test_a_drift_takes_up_an_offset_that_the_equation_lacks():
-    table = drifting(0, True).frame
-    text, shifted = "y[k] = const(0) + 0.8*y[k-1] + 0.3*u[k-3]", table.assign(y=table.y + 80)
-    near, far = (gain(wb.refit(text, wb.Dataset(each, output="y"))) for each in (table, shifted))
-    assert far == pytest.approx(near, rel=0.03)
-
-
 def test_an_arma_disturbance_is_recovered_through_gaps():
     rng = np.random.default_rng(0)
     u, noise = oracle.steps(rng, 4000), lfilter([1, 0.5], [1, -0.7], rng.normal(0, 0.1, 4000))

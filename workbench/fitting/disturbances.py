@@ -13,7 +13,7 @@ from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, 
 from workbench.model.kernels.program import Records
 from workbench.model.lowering import lower
 from workbench.model.simulation import spans
-from workbench.model.step import DOUBLINGS, innovations_form
+from workbench.model.step import innovations_form
 from workbench.model.system import Disturbance, System
 
 _NOTHING_AT_ALL = lower(System.of("residual", [Number(0.0, True)])).program()
@@ -87,8 +87,6 @@ class Remainder:
         count = max(len(innovations), 1)
         deviation = max(math.sqrt(np.sum(innovations**2) / count), self._least)
         bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(count)
-        # A walk may start almost anywhere, but is charged as if it had run for 2**14 samples.
-        bic -= orders.drifts * len(self._records.segments) * (DOUBLINGS - 14) * math.log(2)
         return Explanation(bic, orders, tuple(roots), orders.disturbance(roots, deviation))
 
     def fitted(self, orders: Orders, roots: Sequence[float] | None = None) -> Explanation:

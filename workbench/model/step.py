@@ -18,7 +18,7 @@ from workbench.model.system import Disturbance, Equation, Kind, System
 # Where a model states no noise, it is this share of the output's range, or else of its size.
 _NOISE_OF_RANGE, _NOISE_OF_SIZE = 0.02, 0.003
 _SPREAD_OF_RANGE = 0.3
-DOUBLINGS = 26  # a disturbance that never settles is taken to have run for 2**26 samples
+_DOUBLINGS = 14  # a disturbance that never settles is taken to have run for 2**14 samples
 _ZERO = Number(0.0, True)
 
 
@@ -144,7 +144,7 @@ def innovations_form(disturbance: Disturbance) -> tuple[Floats, Floats, Floats]:
     loads[: len(disturbance.ma) + 1] = disturbance.deviation * np.array([1.0, *disturbance.ma])
     transition, covariance = np.eye(count, k=1), np.outer(loads, loads)
     transition[:, 0] = poles
-    for _ in range(DOUBLINGS):
+    for _ in range(_DOUBLINGS):
         covariance = covariance + transition @ covariance @ transition.T
         if np.abs(transition := transition @ transition).max() < 1e-9:
             break
