@@ -97,7 +97,11 @@ def signals(node: Node) -> list[Signal]:
 
 def size(node: Node) -> int:
     """The number of nodes."""
-    return 1 + sum(map(size, node.args)) if type(node) is Call else 1
+    found = [node]
+    for each in found:
+        if type(each) is Call:
+            found += each.args
+    return len(found)
 
 
 def replace(node: Node, path: Path, new: Node) -> Node:
