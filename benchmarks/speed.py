@@ -115,10 +115,8 @@ def simulate() -> None:
     """`Model.simulate` on a million rows."""
     table, model, loop = record(1_000_000), wb.Model.parse(TEN_TERMS), numba.njit(by_hand)
     u0, u1, y = (table[name].to_numpy(copy=True) for name in table)
-    ours, floor = (
-        seconds(lambda: model.simulate(table), 9),
-        seconds(lambda: loop(u0, u1, y.copy()), 9),
-    )
+    ours = seconds(lambda: model.simulate(table), 9)
+    floor = seconds(lambda: loop(u0, u1, y.copy()), 9)
     print(f"{1e3 * ours:.1f} ms, {ours / floor:.1f}× the time of a hand-written compiled loop")
     for peer in (peers.sysidentpy, peers.fastcan):
         print("rows a second:", beside(len(table) / ours, peer, table[:100_000]))

@@ -32,3 +32,10 @@ def per_owner(compute: Callable[[Owner], Value]) -> Callable[[Owner], Value]:
         return values[owner]
 
     return lookup
+
+
+def amended(record: Owner, **changes: Any) -> Owner:
+    """Like `dataclasses.replace`, but quick, for fields that nothing `cached` depends on."""
+    new = object.__new__(type(record))
+    vars(new).update(vars(record), **changes)
+    return new

@@ -188,7 +188,7 @@ def test_several_segments_need_no_kernels_of_their_own():
     model = chain(2, 0.5)
     tables = [pd.DataFrame({"u": np.ones(9), "y": 1.0})] * 3
     lowered, records = model.lowerings.on(model.align(tables), 2, False)
-    assert steady.starts(lowered.program, records)[0].flags.c_contiguous
+    assert steady.starts(lowered.program, records).flags.c_contiguous
 
 
 def test_a_system_too_large_for_the_stiff_method_runs_if_it_does_not_need_it():

@@ -61,9 +61,15 @@ class Aligned:
         return self.signals[len(self.signals) - self.outputs :]
 
     @cached
+    def _ends(self) -> list[tuple[float, float]]:
+        """Each signal's lowest and highest value, or NaN if it lacks any."""
+        return [(float(s.min(initial=np.inf)), float(s.max(initial=-np.inf))) for s in self.signals]
+
+    @cached
     def extremes(self) -> list[tuple[float, float]]:
         """Each signal's lowest and highest value."""
-        return [ends(signal) for signal in self.signals]
+        pairs = zip(self._ends, self.signals, strict=True)
+        return [(low, high) if low <= high else ends(signal) for (low, high), signal in pairs]
 
     @property
     def labels(self) -> pd.Index:
@@ -142,10 +148,9 @@ def align(
         with naming_experiment(number, len(frames)):
             signals = _signals(table, inputs, outputs)
             if dynamic:
-                line = timeline(table, time, signals, len(inputs), found, uneven=uneven)
+                lines.append(timeline(table, time, signals, len(inputs), found, uneven=uneven))
             else:
-                line = _sorted(table, time, signals)
-        lines.append(_without_missing_inputs(line, len(inputs), table.index, found))
+                lines.append(_sorted(table, time, signals))
 
     signals, rows = _joined(lines, frames)
     edges = np.cumsum([0] + [line.signals.shape[1] for line in lines])
@@ -154,11 +159,8 @@ def align(
     index = tables.index if isinstance(tables, pd.DataFrame) else _stacked(frames)
     period, steps = _steps(lines, bounds) if uneven else (_common_period(lines), None)
     aligned = Aligned(signals, bounds, period, index, rows, found.sentences(), len(outputs), steps)
-    if not np.isinf(aligned.extremes).any():
-        return aligned
-    for signal, name in zip(signals, inputs, strict=False):
-        refuse_infinities(signal, name, aligned.labels)
-    return replace(aligned, signals=np.where(np.isinf(signals), np.nan, signals))
+    whole = np.isfinite(aligned._ends[: len(inputs)]).all() and not np.isinf(aligned.extremes).any()
+    return aligned if whole else _with_inputs(aligned, inputs, dynamic)
 
 
 def experiments(tables: Tables) -> list[pd.DataFrame]:
@@ -212,23 +214,18 @@ def _sorted(table: pd.DataFrame, time: str | None, signals: Floats) -> Timeline:
     return Timeline(rows, signals.take(rows, axis=1), no_holes)
 
 
-def _without_missing_inputs(
-    line: Timeline, inputs: int, labels: pd.Index, found: Findings
-) -> Timeline:
-    if not np.isnan(line.signals[:inputs].min(initial=0)):
-        return line
-    missing = np.asarray(np.isnan(line.signals[:inputs]).any(axis=0))
-    rows = np.arange(len(missing)) if line.rows is None else line.rows
-    hint = "; if it is logged on change, give resample=" * bool(
-        line.period and missing.mean() > 0.4
-    )
-    found.add(f"A row lacks an input and is left out{hint}", labels, rows[missing])
-    breaks = missing.copy()
-    breaks[line.starts] = True
-    kept = np.flatnonzero(~missing)
-    starts = np.flatnonzero(np.diff(np.cumsum(breaks)[kept])) + 1
-    seconds = None if line.seconds is None else line.seconds[kept]
-    return Timeline(rows[kept], line.signals.take(kept, axis=1), starts, line.period, seconds)
+def _with_inputs(aligned: Aligned, names: Sequence[str], dynamic: bool) -> Aligned:
+    """Leave out the rows that lack an input, and the outputs that are infinite."""
+    missing, found = np.asarray(np.isnan(aligned.inputs).any(axis=0)), Findings()
+    often = aligned.period and missing.sum() > 0.4 * len(missing)
+    hint = "; if it is logged on change, give resample=" * bool(often)
+    found.add(f"A row lacks an input and is left out{hint}", aligned.labels, missing.nonzero()[0])
+    aligned = aligned.on(~missing, dynamic=dynamic).noted(*found.sentences())
+    if not np.isinf(aligned.extremes).any():
+        return aligned
+    for signal, name in zip(aligned.signals, names, strict=False):
+        refuse_infinities(signal, name, aligned.labels)
+    return replace(aligned, signals=np.where(np.isinf(aligned.signals), np.nan, aligned.signals))
 
 
 def _joined(lines: list[Timeline], frames: list[pd.DataFrame]) -> tuple[Floats, Ints | None]:

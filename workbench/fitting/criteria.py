@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from workbench.arrays import Ints
+from workbench.arrays import Floats, Ints
 from workbench.compiling import kernel, routine
 from workbench.model.kernels.program import (
     ARITY,
@@ -39,13 +39,17 @@ def _novelty(code: Ints, node: int) -> float:
     return (_INPUT if new_input else 0.0) + _LAG_GAP * math.log(lag - below)
 
 
-@kernel
 def complexity(program: Program, count: int) -> float:
     """The tuned numbers, plus a charge for each choice of structure, for those fit the data too.
 
     A filter costs more if it is slow for a record of `count` samples: it could be fitting drift.
     """
-    code, total, depth = program.code, 0.0, 0
+    return _complexity(program.code, program.values, count)  # a kernel takes arrays quickest
+
+
+@kernel
+def _complexity(code: Ints, values: Floats, count: int) -> float:
+    total, depth = 0.0, 0
     varies = np.empty(len(code), np.bool_)
     for i in range(len(code)):
         op = code[i, 0]
@@ -55,9 +59,7 @@ def complexity(program: Program, count: int) -> float:
         elif op in (INPUT, FEEDBACK):
             total += _SIGNAL + _novelty(code, i)
         elif op >= FIRST_FILTER:
-            total += _FILTER + _SLOWNESS * math.log(
-                1 + 10 * program.values[i + 1 - ARITY[op]] / count
-            )
+            total += _FILTER + _SLOWNESS * math.log(1 + 10 * values[i + 1 - ARITY[op]] / count)
         elif (
             op >= 0 and op not in _LINEAR and (op != _MUL or (varies[depth] and varies[depth + 1]))
         ):

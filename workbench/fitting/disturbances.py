@@ -9,14 +9,14 @@ import numpy as np
 from workbench.arrays import Floats, Ints
 from workbench.model.expression.nodes import Number
 from workbench.model.kernels import least_squares
-from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
+from workbench.model.kernels.least_squares import NO_BOUNDS, NO_NUMBERS, NO_SITES, Effort
 from workbench.model.kernels.program import Records
 from workbench.model.lowering import lower
 from workbench.model.simulation import spans
 from workbench.model.step import innovations_form
 from workbench.model.system import Disturbance, System
 
-_NOTHING_AT_ALL = lower(System.of("residual", [Number(0.0, True)])).program()
+_ZERO = lower(System.of("residual", [Number(0.0, True)])).program()
 _EDGE = 0.9995  # of a root: nearer to 1, a random walk explains as much
 
 
@@ -73,13 +73,11 @@ class Remainder:
 
     def _whitened(self, disturbance: Disturbance) -> tuple[Floats, float]:
         """The innovations in units of their deviations, and the sum of their log variances."""
-        records, columns = self._records, np.empty((1, self._records.rows, 1))
-        noise, effort = filter_row(disturbance)[None], Effort(0, 0.0, math.inf, math.inf, False)
-        free, start = NO_SITES[:, 0].copy(), (records.initial, NOTHING)
-        totals = least_squares.fit(
-            _NOTHING_AT_ALL, free, NO_BOUNDS, NO_SITES, records, *start, noise, effort, columns
-        )[2]
-        return columns[0, self._scored, 0], totals[3]
+        records, noise, effort = self._records, filter_row(disturbance)[None], Effort(columns=True)
+        _, _, (_, _, logarithms), _, columns = least_squares.fit(
+            _ZERO, records, records.initial, noise, effort, NO_NUMBERS, NO_BOUNDS, NO_SITES
+        )
+        return columns[0, self._scored, 0], logarithms
 
     def explained(self, orders: Orders, roots: Sequence[float] = ()) -> Explanation:
         """The disturbance with these roots, and the deviation that is likeliest for it."""

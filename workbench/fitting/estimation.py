@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats
+from workbench.caching import cached
 from workbench.fitting.disturbances import filter_row
 from workbench.model import simulation, steady
-from workbench.model.expression.nodes import DELAY, Call, Number, walk
+from workbench.model.expression.nodes import DELAY, Call, Number, postfix
 from workbench.model.integration import Scheme
 from workbench.model.kernels import least_squares
-from workbench.model.kernels.least_squares import NO_SITES, NOTHING, Effort
-from workbench.model.kernels.prior import start_seeds
+from workbench.model.kernels.least_squares import NO_SITES, Effort
 from workbench.model.kernels.program import Program, Records, parameters
 from workbench.model.lowering import lower
 from workbench.model.model import Model
@@ -54,62 +54,54 @@ class Estimation:
         step, period = lower(numbered, None, self.scheme, self.uneven), system.period or 1.0
         bounds = {each.number.name: (each.low, each.high) for each in system.named}
         trees = [term for each in numbered.equations for term in each.terms]
-        for tree in (*trees, *(each.body for each in numbered.functions)):
-            for _, node in walk(tree):
-                match node:
-                    case Call(name, (_, Number(value, False, own))) if name == DELAY:
-                        (low, high), reach = bounds.get(own, (0.0, math.inf)), _DELAY_REACH * period
-                        bounds[own] = max(low, value - reach, 0.0), min(high, value + reach)
+        for node in postfix([*trees, *(each.body for each in numbered.functions)]):
+            match node:
+                case Call(name, (_, Number(value, False, own))) if name == DELAY:
+                    (low, high), reach = bounds.get(own, (0.0, math.inf)), _DELAY_REACH * period
+                    bounds[own] = max(low, value - reach, 0.0), min(high, value + reach)
         names, free = step.numbers, (-math.inf, math.inf)
         table = np.array([bounds.get(name, free) for name in names], float).reshape(-1, 2)
         return Tunable(step.program(), names, table, [step.places[name] for name in system.defined])
 
     def _solved(
-        self, lowered: Tunable, noise: Floats, effort: Effort, only_start: bool, columns: Floats
-    ) -> tuple[Floats, float, Floats, Floats]:
-        """The program's values, the loss, and the `starts` and `pasts` of the fitted run."""
-        program, records = lowered.program, self.records._replace(dense=False)
-        starts = steady.starts(program, records)[0]
+        self, program: Program, bounds: Floats, disturbances: Sequence[Disturbance], effort: Effort
+    ) -> tuple[Floats, float, Floats, Floats, Floats]:
+        """The program's values, the loss, the `starts` and `pasts` of the run, and any columns."""
+        records, noise = self._unmeasured, np.array([*map(filter_row, disturbances)])
+        starts = steady.starts(program, records)
         sizes = 1 + np.abs(starts).max(axis=0) + np.nanmax(np.abs(records.measured), initial=0.0)
         spreads = np.where(program.lines["unscaled"], sizes, 1.0)[len(sizes) - len(program.prior) :]
-        seeds = start_seeds(
-            program._replace(prior=program.prior * np.outer(spreads, spreads)), False
+        program = program._replace(prior=program.prior * np.outer(spreads, spreads))
+        values, loss, _, pasts, columns = least_squares.fit(
+            program, records, starts, noise, effort, parameters(program), bounds, NO_SITES
         )
-        free, count = parameters(program), len(lowered.names)
-        bounds = np.repeat(program.values[free, None], 2, axis=1) if only_start else lowered.bounds
-        if columns is not NOTHING:
-            columns.resize((*records.measured.shape, count + 1 + len(seeds)), refcheck=False)
-        values, loss, _, pasts, _ = least_squares.fit(
-            program, free, bounds, NO_SITES, records, starts, seeds, noise, effort, columns
-        )
-        return values, loss, starts, pasts
+        return values, loss, starts, pasts, columns
+
+    @cached
+    def _unmeasured(self) -> Records:
+        """The records, in which no measurement takes the place of the model's output."""
+        return self.records._replace(dense=False)
 
     def fit(
         self, system: Model, disturbances: Sequence[Disturbance], iterations: int = 100
     ) -> Estimate:
         """Levenberg-Marquardt from the system's own numbers. If it diverges, so does the loss."""
-        noise, effort = (
-            np.array([*map(filter_row, disturbances)]),
-            Effort(iterations, 1e-8, math.inf, math.inf, False),
-        )
+        effort = Effort(iterations, 1e-8, seeding=True)
         best, lowered = Estimate(math.inf, system, np.empty(0)), self.lowered(system)
         for _ in range(_RELOWERINGS):
-            program = lowered.program
-            values, loss, starts, pasts = self._solved(lowered, noise, effort, False, NOTHING)
+            program, names, bounds, lines = lowered
+            values, loss, starts, pasts, _ = self._solved(program, bounds, disturbances, effort)
             if not loss < best.loss * (1 - 1e-6):
                 break
-            system = system.with_values(
-                dict(zip(lowered.names, values[parameters(program)].tolist(), strict=True))
-            )
-            records, lines = self.records._replace(dense=False), np.array(lowered.lines)
-            run = simulation.run(program._replace(values=values), records, starts, pasts, lines)
+            fitted = dict(zip(names, values[parameters(program)].tolist(), strict=True))
+            system, program = system.with_values(fitted), program._replace(values=values)
+            run = simulation.run(program, self._unmeasured, starts, pasts, np.array(lines))
             best = Estimate(loss, system, run)
             if DELAY not in system.operations:
                 break
-            before, lowered = lowered, self.lowered(system)
-            if np.array_equal(program.code, lowered.program.code) and np.allclose(
-                before.bounds, lowered.bounds
-            ):
+            lowered = self.lowered(system)
+            same = np.array_equal(program.code, lowered.program.code)
+            if same and np.allclose(bounds, lowered.bounds):
                 break
         return best
 
@@ -121,24 +113,18 @@ class Estimation:
         The last two are indexed [output, row, number] and [output, row], and are NaN where nothing
         is scored. Each segment's initial state is fitted, and what it can make up for is taken out.
         """
-        lowered, records = self.lowered(system), self.records
-        noise, columns, count = (
-            np.array([*map(filter_row, disturbances)]),
-            np.zeros((1, 1, 1)),
-            len(lowered.names),
-        )
-        loss = self._solved(
-            lowered, noise, Effort(30, 1e-6, math.inf, math.inf, True), True, columns
-        )[1]
-        scored = ~np.isnan(records.measured) & (loss < math.inf)
-        scored[:, simulation.warm_rows(records)] = False
+        (program, names, *_), records = self.lowered(system), self.records
+        held, count = np.repeat(program.values[parameters(program), None], 2, axis=1), len(names)
+        effort = Effort(30, 1e-6, seeding=True, columns=True)
+        _, loss, *_, columns = self._solved(program, held, disturbances, effort)
+        scored = simulation.scored(records) & (loss < math.inf)
         weight = (columns[..., count] ** 2).sum() / max(scored.sum(), 1) + 1e-300
         for start, _, stop in records.segments:
             own, state = columns[:, start:stop, : count + 1], columns[:, start:stop, count + 1 :]
             gram = np.einsum("jki,jkn->in", state, state) + weight * np.eye(state.shape[2])
             own -= state @ np.linalg.lstsq(gram, np.einsum("jki,jkn->in", state, own))[0]
         columns[~scored] = np.nan
-        return lowered.names, columns[..., :count], columns[..., count]
+        return names, columns[..., :count], columns[..., count]
 
     def in_pieces(self, rows: int) -> "Estimation":
         """Multiple shooting: the same fit, starting afresh every so many rows."""

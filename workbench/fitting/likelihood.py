@@ -48,15 +48,12 @@ def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise:
     names, bounds, free = list(compress(names, loose)), bounds[loose], parameters(program)[loose]
     lines = [places.get(f"{name}\0noise", places[name]) for name in moving]
     lines += [places[f"{name}\0measured"] for name in sensed]
-    scored = ~np.isnan(records.measured)
-    scored[:, simulation.warm_rows(records)] = False
+    scored = simulation.scored(records)
 
     def misfit(unknowns: Floats) -> Floats:
         """Scaled so that the lowest sum of squares is the highest likelihood."""
-        program.values[free], program.lines["noise"][lines] = (
-            unknowns[: len(free)],
-            spans * np.exp(unknowns[len(free) :]),
-        )
+        program.values[free] = unknowns[: len(free)]
+        program.lines["noise"][lines] = spans * np.exp(unknowns[len(free) :])
         found = simulation.tracked(program, records)
         innovations, variances = found.innovations[scored], found.variances[scored]
         with np.errstate(all="ignore"):

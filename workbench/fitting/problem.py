@@ -25,12 +25,6 @@ from workbench.model.system import Equation, Kind
 _SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
 
 
-def _scored(records: Records) -> Flags:
-    scored: Flags = ~np.isnan(records.measured[0])
-    scored[simulation.warm_rows(records)] = False
-    return scored
-
-
 def with_noise(program: Program, noise: float | None) -> Program:
     """The program of one line, whose equation errs by `noise` if that is given."""
     if noise is None:
@@ -76,7 +70,7 @@ class Problem:
         self.warmup = whole_number("warmup", warmup, 0) * data.dynamic
         self.columns = {name: row for row, name in enumerate(data.inputs)}
         self.records = self._warmed(data.signals, data.bounds)
-        self.scored = _scored(self.records)
+        self.scored: Flags = simulation.scored(self.records)[0]
         self.count = int(self.scored.sum())
         if self.count < 5 or not np.ptp(self.records.measured[0, self.scored]):
             raise ValueError(
@@ -182,10 +176,8 @@ class Problem:
             kept = np.unique(starts[:, None] + np.arange(length))
             cuts = np.flatnonzero(np.isin(kept, [*starts, *self.data.bounds]))
         else:
-            kept, cuts = (
-                np.sort(np.random.default_rng(0).permutation(rows)[:wanted]),
-                np.zeros(1, int),
-            )
+            kept = np.sort(np.random.default_rng(0).permutation(rows)[:wanted])
+            cuts = np.zeros(1, int)
         return kept, np.append(cuts, len(kept))
 
     @cached
@@ -198,12 +190,13 @@ class Problem:
         signals = np.ascontiguousarray(whole.signals[:, kept])
         measured = np.vstack([signals[:-1], whole.measured[:, kept]])
         sample = self._bridged(self._warmed(measured, bounds)._replace(signals=signals))
-        return sample if _scored(sample).sum() >= min(self.count, _SAMPLE_ROWS) // 10 + 5 else whole
+        enough = simulation.scored(sample).sum() >= min(self.count, _SAMPLE_ROWS) // 10 + 5
+        return sample if enough else whole
 
     @cached
     def sample_count(self) -> int:
         """The number of rows that are scored in `sample`."""
-        return int(_scored(self.sample).sum())
+        return int(simulation.scored(self.sample).sum())
 
     @cached
     def evidence(self) -> Floats:

@@ -95,7 +95,7 @@ class Refitting:
             )
         aligned, stated = model.align(data), model.stated_warmup if warmup is None else warmup
         period = data.period or model.period
-        self._data, self._origin = data, Origin.of(data, 0, 0)
+        self._origin = Origin.of(data, 0, 0)
         plant = replace(
             model.without_disturbances(), period=period, ranges=self._origin.ranges, origin=None
         )

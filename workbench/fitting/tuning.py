@@ -12,9 +12,8 @@ from workbench.fitting.problem import Problem
 from workbench.model import simulation, steady
 from workbench.model.expression.nodes import Node
 from workbench.model.kernels import least_squares
-from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
+from workbench.model.kernels.least_squares import NO_BOUNDS, NO_NUMBERS, NO_SITES, Effort
 from workbench.model.kernels.program import (
-    FIRST_FILTER,
     Program,
     Records,
     opened,
@@ -23,7 +22,6 @@ from workbench.model.kernels.program import (
 )
 from workbench.model.model import DivergenceError
 
-_NONE = np.empty(0, np.int64)
 _LEAST_NOISE = 1e-6  # of the output's range
 
 
@@ -47,26 +45,16 @@ class Fit(NamedTuple):
 
 @lru_cache(256)
 def _noise(whitening: float) -> Floats:
+    """`disturbances.filter_row` of one pole, in closed form, since each child has its own."""
     return np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
 
 
 def _solved(
     program: Program, records: Records, free: Ints, sites: Ints, whitening: float, effort: Effort
-) -> tuple[Floats, float, Floats, Floats, Floats]:
+) -> tuple[Floats, float, tuple[float, float, float], Floats, Floats]:
     """`least_squares.fit` of one output, whose errors are filtered by 1 - whitening·q⁻¹."""
-    starts = records.initial if len(program.lines) == 1 else steady.starts(program, records)[0]
-    return least_squares.fit(
-        program,
-        free,
-        NO_BOUNDS,
-        sites,
-        records,
-        starts,
-        NOTHING,
-        _noise(whitening),
-        effort,
-        NOTHING,
-    )
+    starts, noise = steady.starts(program, records), _noise(whitening)
+    return least_squares.fit(program, records, starts, noise, effort, free, NO_BOUNDS, sites)
 
 
 def tune(
@@ -84,15 +72,15 @@ def tune(
     What a warm-up leaves open of each segment's initial state is fitted with them.
     """
     free = parameters(program) if free is None else free
-    effort = Effort(iterations, tolerance, useful, slowest, False, True)
+    effort = Effort(iterations, tolerance, useful, slowest, True)
     values, loss, totals, _, _ = _solved(program, records, free, NO_SITES, whitening, effort)
-    _, squares, lagged, _ = totals.tolist()
+    squares, lagged, _ = totals
     return Fit(values, loss, squares, lagged) if loss < math.inf else Fit(values, loss, loss, 0.0)
 
 
 def from_best_start(program: Program, records: Records) -> Fit:
     """The errors of `program` as it is, once its initial state is fitted."""
-    return tune(program, records, 3, _NONE, tolerance=1e-4)
+    return tune(program, records, 3, NO_NUMBERS, tolerance=1e-4)
 
 
 def errors_of(values: Floats, records: Records) -> tuple[float, float]:
@@ -128,8 +116,9 @@ def normal_equations(
 
     The initial state is eliminated. Nothing is finite if the simulation is not.
     """
-    effort = Effort(0, 0.0, math.inf, math.inf, True, bool(records.segments[0, 1]))
-    _, loss, *_, lower = _solved(program, records, free, sites, whitening, effort)
+    effort = Effort(seeding=bool(records.segments[0, 1]), gram=True)
+    _, loss, _, _, grams = _solved(program, records, free, sites, whitening, effort)
+    lower: Floats = grams[0]
     return lower if loss < math.inf else np.full_like(lower, math.inf)
 
 
@@ -166,7 +155,7 @@ def tuned_terms(problem: Problem, terms: Sequence[Node], iterations: int = 100) 
 
 def equation_noise(problem: Problem, program: Program) -> float | None:
     """The one-step error of a program of one line, by which the estimator weighs its filters."""
-    if program.code[:, 0].max() < FIRST_FILTER:
+    if not program.has_filters:
         return None
     variance = from_best_start(opened(program), problem.sample).squares / problem.sample_count
     low, high = problem.origin.ranges[problem.data.output]

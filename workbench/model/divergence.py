@@ -74,7 +74,7 @@ def _largest_push(program: Program, records: Records) -> Floats:
     held = simulation.warmed(
         signals, np.arange(0, signals.shape[1] + 1, steps), 0, len(records.measured)
     )
-    starts = np.repeat(steady.starts(program, records)[0], len(rows), axis=0)
+    starts = np.repeat(steady.starts(program, records), len(rows), axis=0)
     values = simulation.run(program, held, starts)
     pushes = np.abs(values - np.nan_to_num(records.initial.T))
     largest: Floats = np.max(pushes, axis=1, where=np.isfinite(pushes), initial=0.0)

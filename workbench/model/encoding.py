@@ -37,10 +37,8 @@ def _equation_to_dict(equation: Equation) -> dict[str, Any]:
 def from_dict(saved: dict[str, Any]) -> System:
     """The system that `to_dict` wrote, or the one equation of format version 1."""
     if "terms" in saved:
-        kind, origin = (
-            Kind.DIFFERENCE if saved["dynamic"] else Kind.ALGEBRAIC,
-            saved["origin"] or {},
-        )
+        kind = Kind.DIFFERENCE if saved["dynamic"] else Kind.ALGEBRAIC
+        origin = saved["origin"] or {}
         equation = {"name": saved["output"], "terms": saved["terms"], "kind": kind}
         saved = {**origin, "equations": [equation], "period": saved["period"]}
     warmup, substeps = saved.get("warmup"), saved.get("substeps")

@@ -126,7 +126,7 @@ def rounded(system: System, digits: int, error: float | None, scheme: Scheme) ->
         stated = np.array([np.ptp(system.ranges.get(name, 0.0)) for name in system.outputs])
         for rows, reach in _EXERCISES:
             records = exercise(system, rows, reach)
-            starts = steady.starts(program, records)[0]
+            starts = steady.starts(program, records)
             values = simulation.run(program, records, starts)
             if (np.ptp(values, axis=1) < np.where(stated, _RUNAWAY * stated, np.inf)).all():
                 break

@@ -180,11 +180,9 @@ class _Lowering:
         return lambda at: self._tree(node, at, arguments)
 
     def _signal(self, signal: Signal, at: _Moment) -> Node:
-        name, lag, equation = (
-            signal.name,
-            signal.lag + at.lag,
-            self._system.defined.get(signal.name),
-        )
+        name = signal.name
+        lag = signal.lag + at.lag
+        equation = self._system.defined.get(signal.name)
         if lag > limits.LAG:
             raise Flaw(self._open[-1], f"The lag of {name!r} is over the limit of {limits.LAG:,}.")
         if equation is None and at.window:
@@ -214,7 +212,7 @@ class _Lowering:
         """Whether a signal reads inputs only, so that it can be written in place."""
         if name not in self._stateless:
             equation, self._stateless[name] = self._system.defined[name], False
-            read = {each.name for term in equation.terms for each in signals(term)}
+            read = {each.name for each in signals(*equation.terms)}
             self._stateless[name] = (
                 equation.kind != Kind.DIFFERENTIAL
                 and not equation.noise

@@ -20,7 +20,7 @@ from workbench.data.spans import Trust
 from workbench.model import encoding, notation, simulation, steady, writing
 from workbench.model.divergence import first_divergence
 from workbench.model.exercising import centred, rounded
-from workbench.model.expression.nodes import DELAY, Signal, call, walk
+from workbench.model.expression.nodes import DELAY, Signal, call, postfix
 from workbench.model.expression.printing import quote
 from workbench.model.kernels.program import Records
 from workbench.model.lowering import lower
@@ -40,7 +40,7 @@ class DivergenceError(ValueError):
 
 def remedy(system: System) -> str:
     """A sentence for an error, if a step of the integration may take the root of less than zero."""
-    parts = {node for each in system.equations for term in each.terms for _, node in walk(term)}
+    parts = set(postfix(term for each in system.equations for term in each.terms))
     for each in system.equations:
         rooted = call("sqrt", Signal(each.name)) in parts
         if rooted and each.kind == Kind.DIFFERENTIAL and not each.low:
@@ -92,12 +92,6 @@ class Model(System):
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
-
-    def with_origin(self, origin: Origin) -> Self:
-        """This model as from `origin`. Unlike `replace`, it keeps what has been worked out."""
-        new = object.__new__(type(self))
-        vars(new).update(vars(self), origin=origin, _rounded={})
-        return new
 
     @cached
     def lowerings(self) -> Lowerings:
@@ -184,9 +178,7 @@ class Model(System):
         """The Gaussian log-likelihood of the outputs after the warm-up, under the model's noise."""
         self._check_scored((aligned := self.align(data)).measured)
         lowered, records = self._started(aligned, warmup, True)
-        found = simulation.tracked(lowered.program, records)
-        scored = ~np.isnan(records.measured)
-        scored[:, simulation.warm_rows(records)] = False
+        found, scored = simulation.tracked(lowered.program, records), simulation.scored(records)
         self._check_scored(records.measured[scored])
         innovations, variances = found.innovations[scored], found.variances[scored]
         return float(-0.5 * np.sum(np.log(2 * np.pi * variances) + innovations**2 / variances))
@@ -229,7 +221,7 @@ class Model(System):
         rows = self.warmup if warmup is None else whole_number("warmup", warmup, 0)
         lowered, records = self.lowerings.on(aligned, rows * self.dynamic, scoring and self.dynamic)
         if not scoring and np.isnan(records.initial).all(axis=1).any():
-            found = steady.starts(lowered.program, records)[1]
+            found = steady.settled_starts(lowered.program, records)[1]
             if not found.all():
                 raise ValueError(
                     "The model has no steady state for the inputs of row "
@@ -314,16 +306,12 @@ class Model(System):
 
         A number gets as many more as it takes to keep the model's error within 1%.
         """
-        known: dict[int, System] = self.__dict__.setdefault("_rounded", {})
-        if digits not in known:
-            error, scheme = self.origin and self.origin.error, self.lowerings.scheme(None)
-            known[digits] = rounded(
-                centred(self.without_disturbances()),
-                whole_number("digits", digits, 1),
-                error or None,
-                scheme,
-            )
-        return known[digits]
+        known: dict[object, System] = self.__dict__.setdefault("_rounded", {})
+        key = whole_number("digits", digits, 1), (self.origin and self.origin.error) or None
+        if key not in known:
+            plant = centred(self.without_disturbances())
+            known[key] = rounded(plant, *key, self.lowerings.scheme(None))
+        return known[key]
 
     def equation(self, digits: int | None = None) -> str:
         """All of the model as text that `parse` reads: exactly, or with the plant `rounded`."""

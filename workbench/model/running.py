@@ -129,7 +129,7 @@ class Lowerings:
 
 
 def _unaided(program: Program, records: Records) -> Floats:
-    return simulation.run(program, simulation.unwarmed(records), steady.starts(program, records)[0])
+    return simulation.run(program, simulation.unwarmed(records), steady.starts(program, records))
 
 
 def _with_stamps(aligned: Aligned, step: Step) -> Floats:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.arrays import Floats, Ints
+from workbench.arrays import Flags, Floats, Ints
 from workbench.model import steady
 from workbench.model.expression.nodes import Node, Signal, map_signals, signals
 from workbench.model.kernels import estimator, interpreter
 from workbench.model.kernels.prior import state_prior
-from workbench.model.kernels.program import FIRST_FILTER, INPUT, Program, Records, opened
+from workbench.model.kernels.program import INPUT, Program, Records, opened
 from workbench.model.kernels.wiring import wire
 from workbench.model.step import Step
 
@@ -71,6 +71,13 @@ def warm_rows(records: Records) -> Ints:
     return spans(records.segments[:, 0], records.segments[:, 1])
 
 
+def scored(records: Records) -> Flags:
+    """Which outputs are measured after a warm-up: [output, row]."""
+    flags: Flags = ~np.isnan(records.measured)
+    flags[:, warm_rows(records)] = False
+    return flags
+
+
 def root_mean_square(errors: Floats) -> float:
     """The RMS of the errors that are not NaN, even where their squares would overflow."""
     scale = 2.0 ** (math.frexp(np.nanmax(np.abs(errors)))[1] - 1)  # a power of two loses no digit
@@ -98,7 +105,7 @@ def evaluate(program: Program, records: Records) -> Floats:
 
 def is_measured(program: Program, records: Records) -> bool:
     """Whether the warm-ups leave nothing to estimate."""
-    if program.code[:, 0].max() >= FIRST_FILTER:
+    if program.has_filters:
         return bool((records.segments[:, 0] == records.segments[:, 1]).all())
     if records.dense and len(program.lines) == 1:
         return True
@@ -110,10 +117,8 @@ def estimated(program: Program, records: Records, lines: Sequence[int] = ()) -> 
 
     The estimator follows each warm-up, and the model runs free from there.
     """
-    starts, shown = (
-        steady.starts(program, records)[0],
-        np.array(lines, np.int64) if lines else _NO_LINES,
-    )
+    starts = steady.starts(program, records)
+    shown = np.array(lines, np.int64) if lines else _NO_LINES
     if is_measured(program, records) or np.isnan(records.initial).all():
         return run(program, records, starts, lines=shown)
     result = np.empty((len(records.measured) + len(shown), records.rows))
@@ -149,7 +154,7 @@ class Tracked(NamedTuple):
 def tracked(program: Program, records: Records, keep_states: bool = False) -> Tracked:
     """Show the estimator every measurement."""
     records, outputs = with_segments(records, records.segments[:, [0, 2, 2]]), len(records.measured)
-    starts, (prior, unscaled) = steady.starts(program, records)[0], state_prior(program)
+    starts, (prior, unscaled) = steady.starts(program, records), state_prior(program)
     states = np.empty((records.rows, len(prior))) if keep_states else _NO_STATES
     found, result = np.empty((records.rows, 2, outputs)), np.empty(records.measured.shape)
     estimator.track(program, records, starts, prior, unscaled, _NO_LINES, result, states, found)
@@ -187,14 +192,14 @@ def steps_ahead(
 def _further(program: Program, step: Step, tracking: Records, horizon: int, unused: Ints) -> Floats:
     """Take the estimate after every row on by `horizon` steps, one in each pass over them all."""
     (unfiltered, filters), inputs = step.unfiltered(), len(program.ranges)
-    read = [leaf.name for tree in step.trees for leaf in signals(tree) if leaf.name in step.inputs]
+    read = [leaf.name for leaf in signals(*step.trees) if leaf.name in step.inputs]
     columns = dict(zip(read, program.code[program.code[:, 0] == INPUT, 1].tolist(), strict=True))
     depths = {
         name: lag for name, lag in unfiltered.depths.items() if lag and name in unfiltered.places
     }
     numbers = {name: s for s, name in enumerate([*step.places, *filters]) if name in depths}
     if is_measured(program, tracking):
-        starts, anchors = steady.starts(program, tracking)[0], program.lines["anchor"]
+        starts, anchors = steady.starts(program, tracking), program.lines["anchor"]
         pasts = {name: tracking.measured[anchors[s], :, None] for name, s in numbers.items()}
     else:
         (starts, states, *_), places = tracked(program, tracking, True), wire(program).places

@@ -60,14 +60,19 @@ def anchored(program: Program, outputs: Floats) -> Floats:
     return np.where(np.isnan(measured), program.lines["start"], measured)
 
 
-def starts(program: Program, records: Records) -> tuple[Floats, Flags]:
-    """Each segment's lines before its first row, and whether anything settles them.
+def starts(program: Program, records: Records) -> Floats:
+    """Each segment's lines before its first row."""
+    if len(program.lines) == 1 and not math.isnan(sum(records.initial.flat)):
+        return records.initial
+    return settled_starts(program, records)[0]
+
+
+def settled_starts(program: Program, records: Records) -> tuple[Floats, Flags]:
+    """The `starts`, and whether anything settles them.
 
     A line starts as measured, or else as stated, or else at rest for the first inputs. If the
     whole has no rest, as with an integrator, the others rest with the measured lines held.
     """
-    if len(program.lines) == 1 and not math.isnan(records.initial.sum()):
-        return records.initial, np.isfinite(records.initial[:, 0])
     found = np.ones(len(records.segments), bool)
     known, stateful = anchored(program, records.initial), remembered(program)
     if not (open_ := np.flatnonzero((np.isnan(known) & stateful).any(axis=1))).size:

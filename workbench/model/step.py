@@ -10,7 +10,16 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.caching import cached
-from workbench.model.expression.nodes import Call, Node, Number, Signal, call, leaves, total
+from workbench.model.expression.nodes import (
+    Call,
+    Node,
+    Number,
+    Signal,
+    call,
+    leaves,
+    signals,
+    total,
+)
 from workbench.model.kernels.program import LINE, Program, assemble
 from workbench.model.primitives import FILTERS
 from workbench.model.system import Disturbance, Equation, Kind, System
@@ -77,13 +86,12 @@ class Step:
     @cached
     def depths(self) -> dict[str, int]:
         """How many samples back each input and line is read."""
-        read = (leaf for tree in self.trees for leaf in leaves(tree) if isinstance(leaf, Signal))
-        return dict(sorted(set(read)))
+        return dict(sorted(set(signals(*self.trees))))
 
     @property
     def numbers(self) -> list[str]:
         """The names of the numbers to fit, in the order of the program, if each has one."""
-        read = (leaf for tree in self.trees for leaf in leaves(tree) if isinstance(leaf, Number))
+        read = (leaf for leaf in leaves(*self.trees) if isinstance(leaf, Number))
         return list(dict.fromkeys(number.name for number in read if not number.fixed))
 
     def program(self, columns: Mapping[str, int] | None = None) -> Program:

@@ -142,7 +142,7 @@ class System:
     @cached
     def leaves(self) -> list[Number | Signal]:
         """The numbers and signals of every equation, from left to right."""
-        return [leaf for each in self.equations for tree in each.trees for leaf in leaves(tree)]
+        return leaves(*(tree for each in self.equations for tree in each.trees))
 
     @cached
     def signals(self) -> tuple[Signal, ...]:
@@ -158,7 +158,7 @@ class System:
     def operations(self) -> set[str]:
         """The names of all the operations that are used."""
         trees = [term for each in self.equations for term in each.terms]
-        return set().union(*map(calls, [*trees, *(each.body for each in self.functions)]))
+        return calls(*trees, *(each.body for each in self.functions))
 
     @cached
     def is_plain(self) -> bool:
@@ -196,16 +196,16 @@ class System:
     @cached
     def size(self) -> int:
         """The number of nodes as written: every number, signal and operation counts one."""
-        count = sum(size(each.body) for each in self.functions)
+        count = size(*[each.body for each in self.functions])
         for each in self.equations:
             subtracted = sum(type(term) is Call and term.name == "neg" for term in each.terms[1:])
-            count += sum(map(size, each.trees)) + len(each.terms) - 1 - subtracted
+            count += size(*each.trees) + len(each.terms) - 1 - subtracted
         return count
 
     @cached
     def parameters(self) -> int:
         """The number of the plant's constants that fitting tunes."""
-        inner = [leaf for each in self.functions for leaf in leaves(each.body)]
+        inner = leaves(*[each.body for each in self.functions])
         free = [n.name for n in [*self.leaves, *inner] if isinstance(n, Number) and not n.fixed]
         return free.count("") + len(set(free) - {""})
 

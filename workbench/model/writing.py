@@ -126,10 +126,8 @@ def latex(system: System) -> str:
 
 
 def _broken(equation: Equation, dialect: Dialect) -> str:
-    lines, width = (
-        [[equation.terms[0]]],
-        len(right_side(equation._replace(terms=equation.terms[:1]))),
-    )
+    lines = [[equation.terms[0]]]
+    width = len(right_side(equation._replace(terms=equation.terms[:1])))
     for term in equation.terms[1:]:
         length = len(right_side(equation._replace(terms=(term,))))
         width += length

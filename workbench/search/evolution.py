@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.caching import amended
 from workbench.fitting.problem import Problem
 from workbench.search.archive import archived
 from workbench.search.methods import Method
@@ -73,10 +74,10 @@ class Evolution:
         low, high = problem.origin.ranges[problem.data.output]
         error = math.sqrt(trial.mean_square) / (high - low)
         ranked, known = tuple(aims.ranked_names), error if error < math.inf else None
-        origin = replace(problem.origin, objectives=ranked, error=known)
-        trial.model = model = candidate.model.with_origin(origin)
+        origin = amended(problem.origin, objectives=ranked, error=known)
+        trial.model = model = amended(candidate.model, origin=origin)
         scores = [objective.score(trial) for objective in aims.objectives]
-        return replace(candidate, model=model, free_run=None), scores
+        return amended(candidate, model=model, free_run=None), scores
 
     def _rescored(self, models: Population, aims: Aims) -> Population:
         """`models` under `aims`. Only the objectives that are new to them are computed."""

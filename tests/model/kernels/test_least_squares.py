@@ -17,15 +17,15 @@ from workbench.model.expression import nodes
 from workbench.model.expression.nodes import Call, Number, Signal, call
 from workbench.model.integration import Scheme
 from workbench.model.kernels import least_squares
-from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, NOTHING, Effort
-from workbench.model.kernels.prior import start_seeds
+from workbench.model.kernels.least_squares import NO_BOUNDS, NO_SITES, Effort
+from workbench.model.kernels.prior import seeds_of
 from workbench.model.kernels.program import extended, parameters
 from workbench.model.kernels.sensitivities import WHOLE_MODEL
 from workbench.model.lowering import lower
 from workbench.model.primitives import OPERATIONS
 from workbench.model.system import Disturbance
 
-STEP, ONCE = 1e-6, Effort(0, 0.0, np.inf, np.inf, True)
+STEP = 1e-6
 WHITE, COLOURED = Disturbance(1.0), Disturbance(0.5, (1.2, -0.4), (0.6,))
 
 
@@ -54,8 +54,8 @@ def whitened(columns, records, disturbance):
 
 def assert_columns(program, free, sites, records, disturbance, derivatives, seeded=True):
     """The whitened columns are the `derivatives`, the errors, and the derivatives by the start."""
-    starts, outputs = steady.starts(program, records)[0], len(records.measured)
-    seeds = start_seeds(program, records.dense) if seeded else NOTHING
+    starts, outputs = steady.starts(program, records), len(records.measured)
+    seeds = seeds_of(program, records.dense) if seeded else ()
 
     def from_seed(seed):
         return simulation.run(program, records, starts, np.tile(seed, (len(starts), 1, 1)))
@@ -63,10 +63,11 @@ def assert_columns(program, free, sites, records, disturbance, derivatives, seed
     expected = [*derivatives, records.measured - simulation.run(program, records, starts)]
     expected += [(from_seed(STEP * seed) - from_seed(-STEP * seed)) / (2 * STEP) for seed in seeds]
     expected = whitened(np.stack(expected, axis=-1), records, disturbance)
-    found, noise = np.zeros(expected.shape), np.array([filter_row(disturbance)] * outputs)
-    gram = least_squares.fit(
-        program, free, NO_BOUNDS, sites, records, starts, seeds, noise, ONCE, found
-    )[-1]
+    noise = np.array([filter_row(disturbance)] * outputs)
+    found, (gram,) = (
+        least_squares.fit(program, records, starts, noise, effort, free, NO_BOUNDS, sites)[-1]
+        for effort in (Effort(seeding=seeded, columns=True), Effort(seeding=seeded, gram=True))
+    )
     norms = np.linalg.norm(expected, axis=(0, 1))
     scales = norms + 1e-3 * norms.max()
     np.testing.assert_allclose(found / scales, expected / scales, atol=2e-5)
@@ -89,7 +90,7 @@ def places(terms):
 
 
 def assert_jacobian(program, records, disturbance):
-    starts = steady.starts(program, records)[0]
+    starts = steady.starts(program, records)
 
     def moved(node, step):
         values = program.values.copy()

@@ -83,25 +83,30 @@ def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
     yield path, node
 
 
-def leaves(node: Node) -> list[Number | Signal]:
+def postfix(trees: Iterable[Node]) -> list[Node]:
+    """The nodes of some trees, from left to right, with arguments before their operation."""
+    waiting, found = list(trees), []
+    while waiting:
+        found.append(node := waiting.pop())
+        if type(node) is Call:
+            waiting += node.args
+    found.reverse()
+    return found
+
+
+def leaves(*trees: Node) -> list[Number | Signal]:
     """The numbers and signals, from left to right."""
-    if isinstance(node, Call):
-        return [leaf for arg in node.args for leaf in leaves(arg)]
-    return [node]
+    return [node for node in postfix(trees) if not isinstance(node, Call)]
 
 
-def signals(node: Node) -> list[Signal]:
-    """The signals that `node` reads, from left to right."""
-    return [leaf for leaf in leaves(node) if type(leaf) is Signal]
+def signals(*trees: Node) -> list[Signal]:
+    """The signals that are read, from left to right."""
+    return [node for node in postfix(trees) if type(node) is Signal]
 
 
-def size(node: Node) -> int:
+def size(*trees: Node) -> int:
     """The number of nodes."""
-    found = [node]
-    for each in found:
-        if type(each) is Call:
-            found += each.args
-    return len(found)
+    return len(postfix(trees))
 
 
 def replace(node: Node, path: Path, new: Node) -> Node:
@@ -127,9 +132,9 @@ def map_numbers(node: Node, change: Callable[[Number], Node]) -> Node:
     return change(node) if isinstance(node, Number) else node
 
 
-def calls(node: Node) -> set[str]:
-    """The names of the operations in `node`."""
-    return {node.name}.union(*map(calls, node.args)) if isinstance(node, Call) else set()
+def calls(*trees: Node) -> set[str]:
+    """The names of the operations."""
+    return {node.name for node in postfix(trees) if type(node) is Call}
 
 
 def delayed(node: Node, samples: int) -> Node:

@@ -52,10 +52,8 @@ class Statement:
     def fail(self, problem: str) -> NoReturn:
         """Raise a ValueError that names the place of the next token."""
         source, position, end = self._source, self.next.position, self._tokens[0].position
-        rest, column = (
-            source[position : min(position + 20, end)],
-            position - source.rfind("\n", 0, position),
-        )
+        rest = source[position : min(position + 20, end)]
+        column = position - source.rfind("\n", 0, position)
         where = f"character {column} ({rest!r})" if rest else "its end"
         line = source.count("\n", 0, position) + 1
         what = f"line {line}" if "\n" in source.strip() else "the equation"

@@ -102,30 +102,32 @@ def close_block(machine: Machine) -> None:
         copy(view(machine.memory, at - history, history), machine.memory[at - history + BLOCK :])
 
 
+@inline
+def _run_line(machine: Machine, loop: tuple[int, int, int, int, int], k: int) -> None:
+    """Complete a line at sample `k` of the block, by its row of `loops`."""
+    (at, first_step, last_step, first, last), memory = loop, machine.memory
+    run_steps(machine, first_step, last_step, k)
+    value, products = memory[unsigned(at + k)], machine.products
+    for i in range(unsigned(first), unsigned(last)):
+        value += memory[unsigned(products[i, 0] + k)] * memory[unsigned(products[i, 1] + k)]
+    memory[unsigned(at + k)] = value
+
+
 @routine
 def run_block(machine: Machine, records: Records, segment: int, first: int) -> int:
     """Fill the lines and the PREDICTIONS from sample `first`, and return the count of samples.
 
     In a dense warm-up, each exact line then takes its measured value.
     """
-    memory, products, loops, span = (
-        machine.memory,
-        machine.products,
-        machine.loops,
-        records.segments,
-    )
-    count, outputs = min(BLOCK, span[segment, 2] - first), len(records.measured)
-    open_block(machine, records.signals, span[segment, 0], first, count)
-    fed = max(min(span[segment, 1] - first, count), 0) if records.dense else 0
+    memory, loops, span = machine.memory, machine.loops, records.segments[segment]
+    count, outputs = min(BLOCK, span[2] - first), len(records.measured)
+    open_block(machine, records.signals, span[0], first, count)
+    fed = max(min(span[1] - first, count), 0) if records.dense else 0
     shown = machine.signals[len(machine.lines) - outputs :]
-    for k in range(count if len(loops) else fed):
+    for k in range(count if len(loops) > 1 else fed):
         step = product = 0
         for line in range(len(loops)):
-            run_steps(machine, step, loops[line, 1], k)
-            value = memory[unsigned(loops[line, 0] + k)]
-            for i in range(unsigned(product), unsigned(loops[line, 2])):
-                value += memory[unsigned(products[i, 0] + k)] * memory[unsigned(products[i, 1] + k)]
-            memory[unsigned(loops[line, 0] + k)] = value
+            _run_line(machine, (loops[line, 0], step, loops[line, 1], product, loops[line, 2]), k)
             step, product = loops[line, 1], loops[line, 2]
         if k < fed:
             for j in range(outputs):
@@ -134,6 +136,10 @@ def run_block(machine: Machine, records: Records, segment: int, first: int) -> i
                 if machine.lines[line].exact:
                     measured = records.measured[machine.lines[line].anchor, first + k]
                     memory[machine.signals[line, 0] + k] = measured
+    if len(loops) == 1:  # the usual case, whose row can stay in registers
+        loop = loops[0, 0], 0, loops[0, 1], 0, loops[0, 2]
+        for k in range(fed, count):
+            _run_line(machine, loop, k)
     for j in range(outputs):
         copy(view(memory, PREDICTIONS + SLOT * j + fed, count - fed), memory[shown[j, 0] + fed :])
     return count

@@ -19,7 +19,9 @@ from workbench.model.kernels.program import FIRST_FILTER, OPCODES, Program, Reco
 from workbench.model.kernels.sensitivities import prepare
 from workbench.model.kernels.wiring import copy, fill, wire
 
-NO_BOUNDS, NO_SITES, NOTHING = np.empty((0, 2)), np.empty((0, 2), np.int64), np.empty((0, 0, 0))
+NO_NUMBERS = np.empty(0, np.int64)
+NO_BOUNDS = np.empty((0, 2))
+NO_SITES = np.empty((0, 2), np.int64)
 
 _DIV = OPCODES["div"]
 _SHORTEST_TIME, _PERIODS = 0.05, (2.05, 1e6)
@@ -30,16 +32,17 @@ class Effort(NamedTuple):
 
     That is after `iterations`, when a step promises less than the share `tolerance` of the loss,
     or when the loss is not on course to fall below `useful`. No filter's time constant grows past
-    `slowest` or the longest segment. With `gram`, the normal equations are wanted at the end.
-    With `seeding`, the fit finds its own seeds for whatever the warm-ups leave open.
+    `slowest` or the longest segment. With `seeding`, whatever the warm-ups leave open of the
+    starts is fitted too. `gram` and `columns` ask for those results.
     """
 
-    iterations: int
-    tolerance: float
-    useful: float
-    slowest: float
-    gram: bool
+    iterations: int = 0
+    tolerance: float = 0.0
+    useful: float = np.inf
+    slowest: float = np.inf
     seeding: bool = False
+    gram: bool = False
+    columns: bool = False
 
 
 @summing_routine
@@ -86,11 +89,9 @@ def _move_starts(
     """Set the starts that go with the numbers' `step`, and their `pasts`. Returns ξᵀξ."""
     states, size = shifts.shape[1], 0.0
     for segment in range(len(shifts) if states else 0):
-        factor, shift, past = (
-            factors[segment],
-            moved[segment],
-            view(pasts[segment, 0], 0, seeds[0].size),
-        )
+        factor = factors[segment]
+        shift = moved[segment]
+        past = view(pasts[segment, 0], 0, seeds[0].size)
         right = factor[states + len(step)]
         for j in range(len(step)):
             for i in range(states):
@@ -145,24 +146,23 @@ def _hold_at_bounds(reduced: Floats, values: Floats, free: Ints, bounds: Floats)
 @kernel
 def fit(
     program: Program,
+    records: Records,
+    starts: Floats,
+    noise: Floats,
+    effort: Effort,
     free: Ints,
     bounds: Floats,
     sites: Ints,
-    records: Records,
-    starts: Floats,
-    seeds: Floats,
-    noise: Floats,
-    effort: Effort,
-    columns: Floats,
-) -> tuple[Floats, float, Floats, Floats, Floats]:
-    """Tune the numbers at nodes `free`, within any `bounds`, and the starts along their `seeds`.
+) -> tuple[Floats, float, tuple[float, float, float], Floats, Floats]:
+    """Tune the numbers at nodes `free`, within any `bounds`.
 
-    The other arguments are as in `sweep` and `prepare`. Returns the values, the loss, the `totals`
-    of `Products`, the `pasts` that `interpreter.run` takes, and the lower triangle of [J e]ᵀ[J e].
+    The other arguments are as in `sweep` and `prepare`. Returns the values, the loss, the last
+    three `totals` of `Products`, the `pasts` that `interpreter.run` takes, and what the effort asks
+    for: the `columns` of `sweep`, or else a stack of one lower triangle of [J e]ᵀ[J e].
     """
     wiring, measured = wire(program), records.dense and len(program.lines) == 1
-    if effort.seeding and wiring.places[-1] > (wiring.places[1] if measured else 0):
-        seeds = seeds_of(program, records.dense)
+    unsure = effort.seeding and wiring.places[-1] > (wiring.places[1] if measured else 0)
+    seeds = seeds_of(program, records.dense) if unsure else np.zeros((0, 0, 0))
     count, states = len(free) + len(sites), len(seeds)
     machine, segments = build(program, wiring, len(noise)), len(records.segments)
     groups, width = (count + states) // LANES + 1, count + 1 + states
@@ -170,17 +170,18 @@ def fit(
     square, local = (LANES * groups, LANES * groups), (segments, states, width)
     sums = Products(np.zeros(square), np.zeros(local), np.zeros(4))
     trial = Products(np.zeros(square), np.zeros(local), np.zeros(4))
-    values, moved, step = (
-        np.zeros(len(program.values)),
-        np.zeros(len(program.values)),
-        np.zeros(count),
-    )
+    values = np.zeros(len(program.values))
+    moved = np.zeros(len(program.values))
+    step = np.zeros(count)
     shifts, shifted = np.zeros((segments, states)), np.zeros((segments, states))
     room = (segments if states else 0, seeds.shape[1], seeds.shape[2])
     pasts, tried = np.zeros(room), np.zeros(room)
-    reduced, factor = np.zeros((count + 1, count + 1)), np.zeros((count + 1, count + 1))
+    columns = np.zeros((len(noise) * effort.columns, records.measured.shape[1], width))
+    grams, factor = np.zeros((1, count + 1, count + 1)), np.zeros((count + 1, count + 1))
     work, factors = np.zeros((width, states)), np.zeros((segments, width, states))
-    longest, biased = 0.0, len(free) > 0 and free[0] == 0 and wiring.roots[0] == 0
+    reduced = grams[0]
+    longest = 0.0
+    biased = len(free) > 0 and free[0] == 0 and wiring.roots[0] == 0
     for span in records.segments:
         longest = max(longest, span[2] - span[0])
 
@@ -188,7 +189,7 @@ def fit(
     copy(values, moved)
     best, weight, size, damping, wanted = np.inf, 0.0, 0.0, 1e-5, True
     for left in range(effort.iterations, -1, -1):
-        derivatives = effort.gram or len(columns) > 0 or (wanted and left > 0)
+        derivatives = effort.gram or effort.columns or (wanted and left > 0)
         start = starts, tried, seeds
         plain = sweep(
             machine, tape, filters, records, start, moved, count, best, derivatives, trial, columns
@@ -220,17 +221,16 @@ def fit(
         size = _move_starts(factors, step, shifts, seeds, shifted, tried)
     if effort.gram:
         _concentrate(sums, shifts, weight, 0.0, work, factors, reduced)
-    return values, best, sums.totals, pasts, reduced
+    totals = sums.totals[1], sums.totals[2], sums.totals[3]
+    return values, best, totals, pasts, columns if effort.columns else grams
 
 
 def effects(
     program: Program, free: Ints, records: Records, starts: Floats, noise: Floats
 ) -> Floats:
     """For each number at `free`, the sum of squares of the whitened derivatives by it."""
-    effort = Effort(0, 0.0, np.inf, np.inf, True)
-    _, loss, *_, gram = fit(
-        program, free, NO_BOUNDS, NO_SITES, records, starts, NOTHING, noise, effort, NOTHING
-    )
+    effort = Effort(gram=True)
+    _, loss, *_, (gram,) = fit(program, records, starts, noise, effort, free, NO_BOUNDS, NO_SITES)
     return gram.diagonal()[:-1] if loss < np.inf else np.full(len(free), np.inf)
 
 

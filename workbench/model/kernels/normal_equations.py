@@ -71,11 +71,9 @@ def _weigh(
     """
     noise, known = filters.noise[j], filters.covariances[j]
     a1, a2, g0, g1 = noise[0], noise[1], noise[2], noise[3]
-    errors, weights, gains = (
-        filters.gains[3 * j],
-        filters.gains[3 * j + 1],
-        filters.gains[3 * j + 2],
-    )
+    errors = filters.gains[3 * j]
+    weights = filters.gains[3 * j + 1]
+    gains = filters.gains[3 * j + 2]
     p11, p12, p22, before = known[0], known[1], known[2], known[3]
     first, second, loss = known[4], known[5], 0.0
     variance = weight = logarithm = count = squares = lagged = logarithms = 0.0

@@ -23,11 +23,9 @@ _BOX = (np.random.RandomState(0).rand(64, _POINTS).argsort() + 0.5) / _POINTS
 def _filter_samples(program: Program, wiring: Wiring) -> tuple[Floats, Floats, Flags]:
     """Each signal's deviations at rest over the ranges, its age, and whether a range is unknown."""
     step, nodes, signals = stepper(program, 0), wiring.nodes, len(wiring.depths)
-    inputs, order, count = (
-        np.zeros((len(program.ranges), _POINTS)),
-        np.full(len(program.ranges), -1),
-        0,
-    )
+    inputs = np.zeros((len(program.ranges), _POINTS))
+    order = np.full(len(program.ranges), -1)
+    count = 0
     ages, unknown = np.zeros(wiring.used), np.zeros(wiring.used, np.bool_)
     age_of, unscaled = np.zeros(signals), np.zeros(signals, np.bool_)
     for i in range(wiring.used):
@@ -63,10 +61,8 @@ def _filter_samples(program: Program, wiring: Wiring) -> tuple[Floats, Floats, F
             squares += samples[s, k] ** 2
         for k in range(_POINTS):
             if not squares < np.inf:  # it is undefined somewhere in the box
-                samples[s, k], unscaled[s] = (
-                    (_BOX[-1 - s % len(_BOX), k] - 0.5) * np.sqrt(12 / _POINTS),
-                    True,
-                )
+                samples[s, k] = (_BOX[-1 - s % len(_BOX), k] - 0.5) * np.sqrt(12 / _POINTS)
+                unscaled[s] = True
             elif squares > 1e-26 * mean**2:
                 samples[s, k] /= np.sqrt(squares if unscaled[s] else _POINTS)
             else:
@@ -102,7 +98,7 @@ def state_prior(program: Program) -> tuple[Floats, Flags]:
     return covariance, unscaled
 
 
-@part
+@kernel
 def seeds_of(program: Program, dense: bool) -> Floats:
     """Independent departures of the past from rest, each as large as the prior: [one, signal, lag].
 
@@ -128,9 +124,3 @@ def seeds_of(program: Program, dense: bool) -> Floats:
                         seeds[count, t, lag] = factor[min(places[t] + lag, places[t + 1] - 1), i]
                 count += 1
     return seeds[:count]
-
-
-@kernel
-def start_seeds(program: Program, dense: bool) -> Floats:
-    """`seeds_of`, for use outside the kernels."""
-    return seeds_of(program, dense)

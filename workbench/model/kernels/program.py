@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.model.expression.nodes import Call, Node, Number, Signal
+from workbench.model.expression.nodes import Call, Node, Number, Signal, postfix
 from workbench.model.primitives import OPERATIONS, PRIMITIVES
 
 OPCODES = {name: code for code, name in enumerate(OPERATIONS)}
@@ -20,6 +20,9 @@ UNDER_WAY = Signal("\0under way")
 LIMITS = {"at least": "max", "at most": "min"}
 """Operations that keep a state within its limits. The estimator takes their slope to be 1."""
 
+_ROWS = {name: (op, 0, 0) for name, op in OPCODES.items()}
+_ROWS |= {name: (OPCODES[op], 0, 1) for name, op in LIMITS.items()}
+_new = tuple.__new__  # makes a named tuple in half the time that its class takes
 _NO_RANGE = np.full((1, 2), np.nan)
 
 LINE = np.dtype(
@@ -55,9 +58,14 @@ class Program(NamedTuple):
     prior: Floats
     ranges: Floats
 
+    @property
+    def has_filters(self) -> bool:
+        """Whether any node is a filter."""
+        return bool(max(self.code[:, 0].tolist()) >= FIRST_FILTER)
+
     def with_trees(self, code: Ints, values: Floats, terms: int) -> "Program":
         """The program of other trees, for the same lines and inputs."""
-        return tuple.__new__(Program, (code, values, terms, *self[3:]))  # the quickest way
+        return _new(Program, (code, values, terms, *self[3:]))
 
 
 class Records(NamedTuple):
@@ -95,48 +103,42 @@ def assemble(
     code: list[int] = []
     values: list[float] = []
     firsts: dict[str, int] = {}
-
-    def emit(node: Node) -> None:
+    for node in postfix(trees):
+        value = 0.0
         if type(node) is Call:
-            for arg in node.args:
-                emit(arg)
-            op = OPCODES.get(node.name)
-            code.extend((OPCODES[LIMITS[node.name]], 0, 1) if op is None else (op, 0, 0))
-            values.append(0.0)
+            code += _ROWS[node.name]
         elif type(node) is Number:
-            if node.fixed:
-                code.extend((CONSTANT, 0, 0))
-            elif node.name and firsts.setdefault(node.name, len(values)) < len(values):
-                code.extend((TIED, firsts[node.name], 0))
+            value, fixed, name = node
+            if fixed:
+                code += CONSTANT, 0, 0
+            elif name and firsts.setdefault(name, len(values)) < len(values):
+                code += TIED, firsts[name], 0
             else:
-                code.extend((PARAMETER, 0, 0))
-            values.append(node.value)
+                code += PARAMETER, 0, 0
         elif type(node) is Signal:
-            if node.name in columns:
-                code.extend((INPUT, columns[node.name], node.lag))
-            elif node.name == UNDER_WAY.name:
-                code.extend((STARTED, 0, 0))
+            name, lag = node
+            if name in columns:
+                code += INPUT, columns[name], lag
+            elif name == UNDER_WAY.name:
+                code += STARTED, 0, 0
             else:
-                code.extend((FEEDBACK, lines[node.name] if lines else 0, node.lag))
-            values.append(0.0)
-
-    for tree in trees:
-        emit(tree)
+                code += FEEDBACK, lines[name] if lines else 0, lag
+        values.append(value)
     terms = len(trees) + 1 - len(like.lines)
     return like.with_trees(np.array(code, np.int64).reshape(-1, 3), np.array(values, float), terms)
 
 
 def with_values(terms: Iterable[Node], values: Floats) -> tuple[Node, ...]:
     """`terms`, which hold no named numbers, with the numbers of their program's `values`."""
-    remaining: Iterator[float] = iter(values.tolist())
+    remaining = iter(values.tolist())
+    return tuple([_rebuilt(term, remaining) for term in terms])
 
-    def rebuild(node: Node) -> Node:
-        if type(node) is Call:
-            node = Call(node.name, tuple([rebuild(arg) for arg in node.args]))
-        value = next(remaining)
-        return Number(value, node.fixed) if type(node) is Number else node
 
-    return tuple([rebuild(term) for term in terms])
+def _rebuilt(node: Node, values: Iterator[float]) -> Node:
+    if type(node) is Call:
+        node = _new(Call, (node.name, tuple([_rebuilt(arg, values) for arg in node.args])))
+    value = next(values)
+    return _new(Number, (value, node.fixed, "")) if type(node) is Number else node
 
 
 def extended(program: Program, others: Iterable[Program]) -> Program:

@@ -136,10 +136,8 @@ class BasisBreeder(TreeBreeder):
         weights *= span * gains
         weights[0] += low + weights @ offsets
         program.values[places] = weights
-        terms, flops = (
-            weighted_terms(trees, weights.tolist()),
-            self._flops(arithmetic, len(genes) + 1),
-        )
+        terms = weighted_terms(trees, weights.tolist())
+        flops = self._flops(arithmetic, len(genes) + 1)
         return candidate(problem, terms, program, genes, flops)
 
     def _flops(self, arithmetic: int, weights: int) -> float:

@@ -66,16 +66,8 @@ class Anatomy:
     def sites(self) -> list[Site]:
         """Every node, in the program's order."""
         found: list[Site] = []
-
-        def visit(term: int, path: Path, node: Node, parent: str, filtered: bool) -> None:
-            start = len(found)
-            if type(node) is Call:
-                for i, arg in enumerate(node.args):
-                    visit(term, (*path, i), arg, node.name, filtered or node.name in FILTERS)
-            found.append(Site(start, len(found), term, path, node, parent, filtered))
-
         for number, term in enumerate(self.terms):
-            visit(number, (), term, "", False)
+            _visit(found, number, (), term, "", False)
         return found
 
     @cached
@@ -127,6 +119,14 @@ class Anatomy:
         code = np.concatenate((code[:start], new.code, code[stop:]))
         values = np.concatenate((values[:start], new.values, values[stop:]))
         return _draft(terms, self.program.with_trees(code, values, len(terms)), (term,))
+
+
+def _visit(found: list[Site], term: int, path: Path, node: Node, parent: str, under: bool) -> None:
+    start = len(found)
+    if type(node) is Call:
+        for i, arg in enumerate(node.args):
+            _visit(found, term, (*path, i), arg, node.name, under or node.name in FILTERS)
+    found.append(Site(start, len(found), term, path, node, parent, under))
 
 
 def _draft(terms: Sequence[Node], program: Program, touched: Sequence[int]) -> Draft:

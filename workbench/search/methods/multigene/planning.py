@@ -87,10 +87,8 @@ class Planner:
             rules = self._rules(whitened, 0.0)
             yield from [Climb(KINDS * generation + kind, generation, rules, _FITS)] * count
             return
-        island, rules = (
-            islands.island_of(members[0]),
-            self._rules(whitened, members[0].traits.correlation),
-        )
+        island = islands.island_of(members[0])
+        rules = self._rules(whitened, members[0].traits.correlation)
         for _ in range(count):
             parent = members[min(int(rng.expovariate(0.7)), len(members) - 1)]
             mate = rng.choice(members if rng.random() < 0.5 else self._models.candidates)
@@ -106,10 +104,8 @@ class Planner:
             FRONT, self._generation, Rules(False, _front_price(models), *self._limits), _FITS
         )
         if self._blind:
-            plan, count = (
-                plan._replace(rules=self._rules(False, 0.0), fits=2, slack=_LEAP),
-                3 * count,
-            )
+            plan = plan._replace(rules=self._rules(False, 0.0), fits=2, slack=_LEAP)
+            count = 3 * count
         plan = plan._replace(hinted=self._hinted, contrary=self._contrary)
         for parent in rng.choices(models.candidates, fitness.tolist(), k=count):
             yield plan._replace(parent=parent, mate=rng.choice(models.candidates))
