@@ -36,7 +36,8 @@ class Language:
     def render(self, subject: Subject, elastic: bool = False, **extras: object) -> str:
         """The template, given the `fields` of the state and the `procedures` that take a sample.
 
-        In it, `fed` counts the lines that are fed back, and `levels` are the outputs' known sizes.
+        In it, `heading` takes the mark of a comment, `ports` are the fields that hold signals,
+        `fed` counts the lines that are fed back, and `levels` are the outputs' known sizes.
         """
         import jinja2
 
@@ -51,15 +52,17 @@ class Language:
         jinja.filters["literal"], jinja.tests["finite"] = ascii, math.isfinite
         names = {each.name: f"out_{each.stem}" for each in layout.outputs}
         names |= {each.name: f"in_{each.stem}" for each in layout.inputs}
-        facts = vars(layout) | {"model": model, "layout": layout, "batch": self.batch}
-        description = jinja.from_string((files(__package__) / "sample.jinja").read_text()).render(
-            facts,
-            equations=Equations(layout, Formulas(repeats)),
-            guesses=steady.resting_guesses(layout.program),
-            settling=settling,
-            estimator=estimator,
-        )
-        ports = ["fault", *names.values(), *(f"hidden_{each.stem}" for each in layout.hidden)]
+        ports = [*names.values(), *(f"hidden_{each.stem}" for each in layout.hidden)]
+        facts = vars(layout) | {
+            **{"model": model, "layout": layout, "ports": ports, "batch": self.batch},
+            **{"dynamic": model.dynamic, "several": len(model.outputs) > 1},
+            **{"settling": settling, "estimator": estimator, "divergence": divergence},
+            "equations": Equations(layout, Formulas(repeats)),
+            "guesses": steady.resting_guesses(layout.program),
+        }
+        source = (files(__package__) / "sample.jinja").read_text()
+        sample = jinja.from_string(source).make_module(facts)
+        constants = {n: v for n, v in (facts | vars(sample)).items() if isinstance(v, int)}
         functions = {
             name: f"{self.library(name)}({', '.join(['{}'] * primitive.arity)})"
             for name, primitive in PRIMITIVES.items()
@@ -67,14 +70,13 @@ class Language:
         dialect = Dialect(
             self.number, lambda leaf: leaf.name, OPERATORS, functions | self.functions
         )
-        printer = Printer(description, ports, layout.name, self.syntax, dialect, self.base)
+        printer = Printer(str(sample), constants, layout.name, self.syntax, dialect, self.base)
         return jinja.from_string(self.template).render(
             facts,
-            heading=subject.heading(names),
+            heading=lambda mark: "\n".join((mark + s).rstrip() for s in subject.heading(names)),
             fields=printer.fields,
-            procedures=printer.procedures(),
+            procedures=printer.procedures,
             locals=printer.locals,
-            divergence=divergence,
             fed=int(steady.remembered(layout.program).sum()),
             levels=[float(max(map(abs, model.ranges.get(name, [0])))) for name in model.outputs],
             **extras,

@@ -3,13 +3,14 @@
 A description is in a small part of Python. A field of the state is `name: kind[sizes] = "comment"`,
 and a string on its own is a comment. Any other variable belongs to the block that first sets it.
 Each procedure is called from one place, so a language without procedures writes it out there. A
-loop `across` a range may be done as one operation on vectors.
+loop `across` a range may be done as one operation on vectors. A constant stands in for the variable
+of its name, or for every element of that array, and what is assigned to it is dropped.
 """
 
 import ast
 import operator
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from workbench.model.expression.nodes import Call, Node, Number, Signal, call
@@ -29,13 +30,14 @@ SYNTAX = {
 """C's. A loop is given its variable, first value, end and last value."""
 
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
+_ORDER = {ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Gt: operator.gt}
 _WIDTH = 84
 
 
 class Field(NamedTuple):
-    """Variables of the state, of the `kind` "real", "int" or "bool"."""
+    """A variable of the state, of the `kind` "real", "int" or "bool"."""
 
-    names: list[str]
+    name: str
     kind: str
     shape: list[int]
     comment: str
@@ -44,34 +46,32 @@ class Field(NamedTuple):
 class Printer:
     """Writes out a loop of one turn, and drops what cannot run, so that small models stay small.
 
-    The `ports` are further fields, which the language's template declares. `locals` collects the
-    kind of every other variable.
+    `procedures` has the lines of `sample` and, before it, of all that it calls. The first of each
+    is a comment. They use the `fields`, and `locals` has the kind of every other variable.
     """
 
     def __init__(
         self,
         description: str,
-        ports: Iterable[str],
+        constants: Mapping[str, int],
         name: str,
         syntax: Mapping[str, str],
         dialect: Dialect,
         base: int,
     ) -> None:
         declared = r'(?m)^(\w[\w, ]*): (\w+)(?:\[(.*?)\])?(?: = "(.*)")?$'
-        self.fields = [
-            Field(names.split(", "), kind, [int(n) for n in re.findall(r"\d+", shape)], comment)
+        self._state = {
+            each: Field(each, kind, [*map(int, re.findall(r"\d+", shape))], "" if n else comment)
             for names, kind, shape, comment in re.findall(declared, description)
-        ]
-        self.locals: dict[str, str] = {}
-        self._state = {*ports, *(name for each in self.fields for name in each.names)}
+            for n, each in enumerate(names.split(", "))
+        }
         procedures: Any = ast.parse(re.sub(declared, "", description)).body
         self._bodies = {each.name: each.body for each in procedures}
         self._name, self._syntax, self._dialect = name, {**SYNTAX, **syntax}, dialect
-        self._base, self._fixed = base, dict[str, int]()
-
-    def procedures(self) -> dict[str, list[str]]:
-        """The lines of each procedure, of which the first is a comment."""
-        return {name: self._block(body, set()) for name, body in self._bodies.items()}
+        self._base, self._fixed, self._used = base, dict(constants), set[str]()
+        self.locals, self.procedures = dict[str, str](), dict[str, list[str]]()
+        self.procedures["sample"] = self._block(self._bodies["sample"], set())
+        self.fields = [each for each in self._state.values() if each.name in self._used]
 
     def _spelt(self, construct: str, *parts: object) -> list[str]:
         return self._syntax[construct].format(*parts).splitlines()
@@ -87,8 +87,8 @@ class Printer:
             case ast.Expr(ast.Constant(comment)):
                 yield from self._spelt("comment", comment)
             case ast.Expr(ast.Call(ast.Name(name))):
-                called = self._spelt("call", self._name, name)
-                yield from called or self._block(self._bodies[name], set())
+                self.procedures[name] = self._block(self._bodies[name], set())
+                yield from self._spelt("call", self._name, name) or self.procedures[name]
             case ast.Return():
                 yield from self._spelt("return")
             case ast.AugAssign(target, op, value):
@@ -105,6 +105,8 @@ class Printer:
                 yield from self._loop(name, kind, [ast.Constant(0), *ends][-2:], body, known)
 
     def _assignment(self, target: ast.expr, value: ast.expr, known: set[str]) -> Iterator[str]:
+        if isinstance(self._value(target), int):
+            return
         left = self._text(target)
         if isinstance(target, ast.Name) and target.id not in self._state and left not in known:
             known.add(left)
@@ -178,9 +180,10 @@ class Printer:
         match expression:
             case ast.Constant(int(value) | float(value)):
                 return value if isinstance(value, int) else Number(value)
-            case ast.Name(name) if name in self._fixed:
+            case ast.Name(name) | ast.Subscript(ast.Name(name)) if name in self._fixed:
                 return self._fixed[name]
             case ast.Name(name):
+                self._used.add(name)
                 return Signal(syntax["field"].format(name) if name in self._state else name)
             case ast.Subscript(array, index):
                 each = index.elts if isinstance(index, ast.Tuple) else [index]
@@ -196,16 +199,21 @@ class Printer:
             case ast.UnaryOp(ast.USub(), operand):
                 return call("neg", self._node(operand))
             case ast.UnaryOp(ast.Not(), operand):
-                return Signal(
-                    syntax["Not"].format(self._operand(operand, ast.BoolOp | ast.Compare))
-                )
+                if isinstance(truth := self._value(operand), bool):
+                    return not truth
+                text = self._operand(operand, ast.BoolOp | ast.Compare)
+                return Signal(syntax["Not"].format(text))
             case ast.BoolOp(op, tests):
-                joined = syntax[type(op).__name__].join(self._operand(t, ast.BoolOp) for t in tests)
-                return Signal(joined)
+                decisive, word = isinstance(op, ast.Or), syntax[type(op).__name__]
+                if any(self._value(test) is decisive for test in tests):
+                    return decisive
+                tests = [test for test in tests if not isinstance(self._value(test), bool)]
+                joined = word.join(self._operand(test, ast.BoolOp) for test in tests)
+                return Signal(joined) if tests else not decisive
             case ast.Compare(left, [op], [right]):
                 a, b = self._value(left), self._value(right)
-                if isinstance(a, int) and isinstance(b, int) and isinstance(op, ast.NotEq):
-                    return a != b
+                if isinstance(a, int) and isinstance(b, int):
+                    return bool(_ORDER[type(op)](a, b))
                 return Signal(f"{self._text(left)} {syntax[type(op).__name__]} {self._text(right)}")
             case ast.Call(ast.Name("finite"), [value]):
                 return Signal(syntax["finite"].format(self._text(value)))

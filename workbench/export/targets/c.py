@@ -4,7 +4,6 @@ from workbench.export.language import Language
 from workbench.export.target import Target
 
 _TEMPLATE = """\
-{% set several, dynamic = outputs | length > 1, model.dynamic %}
 {% set result = name ~ "_outputs" if several else "double" %}
 {% set arguments = name ~ "_state *s, const " ~ name ~ "_inputs *in" %}
 {% set measured = (", " ~ result ~ " measured") * dynamic %}
@@ -12,9 +11,7 @@ _TEMPLATE = """\
 {{ "(%s){%s}" % (result, values | join(", ")) if several else values[0] }}
 {%- endmacro %}
 /*
-{% for line in heading %}
-{{ (" * " + line).rstrip() }}
-{% endfor %}
+{{ heading(" * ") }}
  *
  * Link with -lm. Do not compile with -ffast-math, which removes the tests for NaN.
  * To use this file as its own header, define DECLARATIONS_ONLY before including it.
@@ -40,21 +37,12 @@ typedef struct {
 } {{ result }};
 {% endif %}
 
+/* The outputs, any hidden states and the fault may be read. The rest is private. */
 typedef struct {
-    double out_{{ outputs | join(", out_", "stem") }}; /* the latest output{{ "s" * several }} */
-    {% for each in hidden %}
-    double hidden_{{ each.stem }};
-    {% endfor %}
-    bool fault; /* the latest sample could not be computed, so all else is as it was before it */
-
-    /* The rest is private. */
-    {% for each in inputs %}
-    double in_{{ each.stem }};
-    {% endfor %}
-    {% for names, kind, shape, comment in fields %}
+    {% for field, kind, shape, comment in fields %}
     {% set size = "[%s]" % shape | join("][") if shape else "" %}
     {% set note = " /* %s */" % comment if comment else "" %}
-    {{ kind | replace("real", "double") }} {{ names | join(size ~ ", ") ~ size }};{{ note }}
+    {{ kind | replace("real", "double") }} {{ field ~ size }};{{ note }}
     {% endfor %}
 } {{ name }}_state;
 
@@ -76,9 +64,13 @@ typedef struct {
 #endif
 #if !defined DECLARATIONS_ONLY && !defined {{ name }}_DEFINED
 #define {{ name }}_DEFINED
+{% for procedure, lines in procedures.items() %}
 
-{% for procedure in procedures %}
-static void {{ name }}_{{ procedure }}({{ name }}_state *s);
+{{ lines[0] }}
+static void {{ name }}_{{ procedure }}({{ name }}_state *s)
+{
+    {{ lines[1:] | join("\\n    ") }}
+}
 {% endfor %}
 
 {{ result }} {{ name }}_init({{ arguments }}{{ measured }})
@@ -107,14 +99,6 @@ static void {{ name }}_{{ procedure }}({{ name }}_state *s);
     {{ name }}_sample(s);
     return {{ bundled(["s->out_" ~ outputs | join(", s->out_", "stem")]) }};
 }
-{% for procedure, lines in procedures.items() %}
-
-{{ lines[0] }}
-static void {{ name }}_{{ procedure }}({{ name }}_state *s)
-{
-    {{ lines[1:] | join("\\n    ") }}
-}
-{% endfor %}
 
 #endif
 """

@@ -11,13 +11,11 @@ function result = {{ name }}(data, warmup)
 % A column for each output, on each row of data; NaN where an input is missing.
 % Save as {{ name }}.m.
 %
-{% for line in heading %}
-{{ ("% " + line).rstrip() }}
-{% endfor %}
+{{ heading("% ") }}
 %
 % data is a table, or a struct of vectors. A signal goes by its column's name, or by the name
 % before it in the list above. A run that diverges raises an error.
-{% if model.dynamic %}
+{% if dynamic %}
 % Rows are one sample apart, and a missing input starts a new segment. The outputs measured in the
 % first warmup rows of each segment set its start and come back as measured; no later one is read.
 % With none, it starts from a steady state.
@@ -42,7 +40,7 @@ elseif ~isscalar(warmup) || warmup < 0 || warmup ~= round(warmup)
 end
 result = NaN(rows, {{ outputs | length }});
 measured = result;
-{% for each in outputs if model.dynamic %}
+{% for each in outputs if dynamic %}
 measured(:, {{ loop.index }}) = column(data, rows, {{ text(each.name) }}, ...
     'out_{{ each.stem }}', result(:, 1));
 {% endfor %}
@@ -72,11 +70,9 @@ end
 
 function [result, s] = free_run(inputs, warm, start)
 % One segment's outputs up to any fault, and its last state. It may share another's start.
-{% for names, kind, shape, comment in fields %}
+{% for field, kind, shape, comment in fields %}
 {% set zero = "zeros(%s)" % ([1] + shape)[-2:] | join(", ") if shape else 0 %}
-{% for each in names %}
-s.{{ each }} = {{ zero }};{{ " % " ~ comment if comment and loop.first }}
-{% endfor %}
+s.{{ field }} = {{ zero }};{{ " % " ~ comment if comment }}
 {% endfor %}
 result = NaN(size(inputs, 1), {{ outputs | length }});
 for j = 1:{{ outputs | length }}

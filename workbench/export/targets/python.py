@@ -9,13 +9,10 @@ from workbench.export.target import Target
 from workbench.model.expression.nodes import DELAY
 
 _TEMPLATE = '''\
-{% set several, dynamic = outputs | length > 1, model.dynamic %}
 {% set zeros = {"real": 0.0, "int": 0, "bool": False} %}
 """A model of a plant: call simulate(table), or step(state, inputs). Needs only NumPy."""
 
-{% for line in heading %}
-{{ ("# " + line).rstrip() }}
-{% endfor %}
+{{ heading("# ") }}
 
 from math import isfinite
 
@@ -42,18 +39,9 @@ class State:
     """What `step` carries on. If `fault` is set, the latest sample failed and changed nothing."""
 
     def __init__(self):
-        self.fault = False
-        {% for each in outputs %}
-        self.out_{{ each.stem }} = 0.0
-        {% endfor %}
-        {% for each in hidden %}
-        self.hidden_{{ each.stem }} = 0.0
-        {% endfor %}
-        {% for names, kind, shape, comment in fields %}
+        {% for field, kind, shape, comment in fields %}
         {% set zero = "np.zeros(%s)" % shape if shape else zeros[kind] %}
-        {% for each in names %}
-        self.{{ each }} = {{ zero }}{{ "  # " ~ comment if comment and loop.first }}
-        {% endfor %}
+        self.{{ field }} = {{ zero }}{{ "  # " ~ comment if comment }}
         {% endfor %}
 
 
@@ -125,7 +113,7 @@ def step(state, inputs, measured=None{{ ", seconds=PERIOD" * elastic }}):
     if not 0 < seconds < np.inf:
         raise ValueError(f"seconds must be positive, not {seconds!r}.")
     {% endif %}
-    state.initial[:] = _numbers(measured)
+    state.initial = np.ravel(_numbers(measured))
     with np.errstate(all="ignore"):
         row = _numbers([inputs[name] for name in INPUTS])
         outputs = _take(state, row, {{ "seconds" if elastic else "None" }}, state.initial)
@@ -161,7 +149,7 @@ def _take(s, inputs, seconds, measured):
 def _run(inputs, seconds, warm, start=None):
     """One segment's outputs up to any fault, and its last state. It may share another's `start`."""
     s, result = State(), np.full((len(inputs), len(OUTPUTS)), np.nan)
-    s.initial[:] = [next(filter(isfinite, column), np.nan) for column in warm.T]
+    s.initial = np.array([next(filter(isfinite, column), np.nan) for column in warm.T])
     {% if fed %}
     if start:
         s.level, s.placed, s.rests = start.level, True, True

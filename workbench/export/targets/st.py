@@ -10,16 +10,13 @@ from workbench.export.language import Language
 from workbench.export.target import Target
 
 _TEMPLATE = """\
-{% set several, dynamic = outputs | length > 1, model.dynamic %}
 {% set types = {"real": "LREAL", "int": "INT", "bool": "BOOL"} %}
 {% macro measured(output) %}measured{{ ("_" ~ output.stem) * several }}{% endmacro %}
 {% macro array(shape) -%}
 ARRAY[{% for n in shape %}0..{{ [n - 1, 1] | max }}{{ ", " if not loop.last }}{% endfor %}] OF
 {%- endmacro %}
 (*
-{% for line in heading %}
-{{ ("   " + line).rstrip() }}
-{% endfor %}
+{{ heading("   ") }}
 
    If an input or a result is not finite, the block raises fault and holds its state and output.
 {% if dynamic %}
@@ -54,9 +51,9 @@ VAR_OUTPUT
     fault : BOOL;
 END_VAR
 VAR
-    {% for names, kind, shape, comment in fields %}
+    {% for field, kind, shape, comment in fields if field not in ports + ["fault"] %}
     {% set note = " (* %s *)" % comment if comment else "" %}
-    {{ names | join(", ") }} : {{ array(shape) ~ " " if shape }}{{ types[kind] }};{{ note }}
+    {{ field }} : {{ array(shape) ~ " " if shape }}{{ types[kind] }};{{ note }}
     {% endfor %}
 END_VAR
 {% if locals %}
