@@ -1,8 +1,8 @@
 """Checks and runs the part of Structured Text that the export may use, by the rules of IEC 61131-3.
 
 Names ignore case and are declared once, no operation mixes types, temporaries do not outlive a
-call, and an array refuses an index outside its bounds. It also refuses what matiec gets wrong: any
-FOR, and a literal outside the range of single precision.
+call, and an array refuses an index outside its bounds: a literal one even in code that is not run.
+It also refuses what matiec gets wrong: any FOR, and a literal beyond the range of single precision.
 """
 
 import itertools
@@ -128,7 +128,10 @@ class FunctionBlock:
         if not isinstance(self.variables[name], dict):
             return self._types[name], lambda: (self.variables, name)
         self._expect("[")
-        cells, indices = self.variables[name], self._listed(lambda: self._typed(INT), "]")
+        cells = self.variables[name]
+        lasts = iter(next(reversed(cells)))
+        indices = self._listed(lambda: self._index(next(lasts)), "]")
+        assert next(lasts, None) is None, name
 
         def place():
             key = tuple([index() for index in indices])
@@ -136,6 +139,11 @@ class FunctionBlock:
             return cells, key
 
         return self._types[name], place
+
+    def _index(self, last):
+        following, token = self._tokens[-2:]
+        assert not (token.isdigit() and following in ",]" and int(token) > last), token
+        return self._typed(INT)
 
     def _typed(self, wanted, *end):
         kind, value = self._expression()

@@ -203,6 +203,12 @@ def test_numbers_beyond_single_precision_keep_their_values(build):
     assert_close(sampled(*build([model]), model, table, 0)[0], model.simulate(table))
 
 
+@pytest.mark.parametrize("size", [1e20, 1e45])
+def test_signals_and_variances_beyond_single_precision_are_finite(build, size):
+    model, table = system(f"y[k] = 0.5*y[k-1] + lowpass({size}*u[k], 3)")
+    assert_equals_simulate(*build([model]), model, table)
+
+
 def test_a_long_free_run_does_not_shut_out_later_measurements(build):
     model = Model.parse(
         "hidden x = 0.3\nx[k] = 3.9*x[k-1]*(1 - x[k-1])\ny = x\ndisturbance y = 1e-4"
@@ -305,6 +311,8 @@ def test_an_independent_parser_reads_the_structured_text(text):
         ("x : LREAL; i : INT;", "x := x*i;"),
         ("i : INT;", "FOR i := 1 TO 1 BY -1 DO i := i; END_FOR;"),
         ("x : ARRAY[0..1] OF LREAL;", "x[2] := x[1];"),
+        ("x : ARRAY[0..1, 0..2] OF LREAL;", "IF FALSE THEN x[2, 1] := x[1, 2]; END_IF;"),
+        ("x : ARRAY[0..1, 0..2] OF LREAL;", "IF FALSE THEN x[1] := x[1, 2]; END_IF;"),
         *((f"i, {name} : INT;", "i := 1;") for name in ("I", "step", "dt", "n", "a__b", "a_")),
     ],
 )

@@ -4,8 +4,6 @@ It keeps to what matiec, the compiler of Beremiz and OpenPLC, gets right: that o
 single precision's range only, and skips some FOR loops of one turn.
 """
 
-import math
-
 from workbench.export.language import Language
 from workbench.export.target import Target
 
@@ -51,6 +49,7 @@ VAR_OUTPUT
     fault : BOOL;
 END_VAR
 VAR
+    vast : LREAL; (* a value this large counts as not finite, and a measurement as missing *)
     {% for field, kind, shape, comment in fields if field not in ports + ["fault"] %}
     {% set note = " (* %s *)" % comment if comment else "" %}
     {{ field }} : {{ array(shape) ~ " " if shape }}{{ types[kind] }};{{ note }}
@@ -66,12 +65,12 @@ VAR_TEMP
 END_VAR
 {% endif %}
 
+vast := EXPT(LREAL#10.0, LREAL#300.0);
 {% if dynamic %}
 started := started AND NOT restart;
-(* A value beyond 3.0E38 counts as not finite, and so as missing. *)
 {% for each in outputs %}
 {% set known = "track" ~ (" AND NOT missing_" ~ each.stem) * several %}
-seen[{{ loop.index0 }}] := SEL({{ known }}, LREAL#3.3E38, {{ measured(each) }});
+seen[{{ loop.index0 }}] := SEL({{ known }}, vast, {{ measured(each) }});
 {% endfor %}
 {% endif %}
 {{ procedures.sample | join("\\n") }}
@@ -82,7 +81,7 @@ _SYNTAX = {
     **{"field": "{}", "comma": ", ", "comment": "(* {} *)", "declare": "{1}", "call": ""},
     **{"assign": "{} := {};", "choice": "IF {1} THEN {0} := {2}; ELSE {0} := {3}; END_IF;"},
     **{"True": "TRUE", "False": "FALSE", "Eq": "=", "NotEq": "<>", "return": "RETURN;"},
-    **{"And": " AND ", "Or": " OR ", "Not": "NOT {}", "finite": "(ABS({}) <= LREAL#3.0E38)"},
+    **{"And": " AND ", "Or": " OR ", "Not": "NOT {}", "finite": "(ABS({}) < vast)"},
     **{"if": "IF {} THEN", "elif": "ELSIF {} THEN", "else": "ELSE", "end if": "END_IF;"},
     **{"short if": "IF {} THEN {} END_IF;", "while": "WHILE {} DO", "end while": "END_WHILE;"},
     **{"for": "{0} := {1};\nWHILE {0} < {2} DO", "end for": "    {0} := {0} + 1;\nEND_WHILE;"},
@@ -100,12 +99,11 @@ _FUNCTIONS = {
 
 
 def _number(value: float) -> str:
-    """A typed literal, since some compilers read a bare one in single precision, or a product."""
-    if not 1e-37 < abs(value) < 1e38 and value and math.isfinite(value):
-        factor = 1e30 if abs(value) > 1 else 1e-30
-        return f"{'-' * (value < 0)}({_number(abs(value) / factor)}*{_number(factor)})"
+    """A typed literal, since some compilers read a bare one in single precision, or a power."""
     digits, _, exponent = repr(abs(value)).partition("e")
     digits += "" if "." in digits else ".0"
+    if value and not 1e-37 < abs(value) < 1e38:  # a compiler would work out a product of literals
+        return f"{'-' * (value < 0)}(LREAL#{digits}*EXPT(LREAL#10.0, {_number(float(exponent))}))"
     return f"{'-' * (value < 0)}LREAL#{digits}{'E' * bool(exponent)}{exponent}"
 
 
