@@ -110,7 +110,7 @@ class Printer:
         left = self._text(target)
         if isinstance(target, ast.Name) and target.id not in self._state and left not in known:
             known.add(left)
-            tests = isinstance(value, ast.Compare | ast.BoolOp) or _is_negation(value)
+            tests = isinstance(value, ast.Compare | ast.BoolOp)
             found = type(value.value) if isinstance(value, ast.Constant) else float
             kind = "bool" if tests else {bool: "bool", int: "int"}.get(found, "real")
             self.locals[left] = kind
@@ -230,7 +230,3 @@ class Printer:
             case "add", Call("add", (rest, Signal(digits))), int(more) if digits.isdigit():
                 return call("add", rest, Signal(str(int(digits) + more)))
         return call(name, self._tree(a), self._tree(b))
-
-
-def _is_negation(value: ast.expr) -> bool:
-    return isinstance(value, ast.UnaryOp) and isinstance(value.op, ast.Not)
