@@ -69,7 +69,7 @@ def test_constants_bounds_and_shared_numbers_hold():
     assert "const(10)" in wb.refit("y[k] = min(1*lowpass(u[k], 3), const(10))", data).equation()
 
 
-def drifting(seed, closed):
+def drifting(seed, closed, levels=(0, 0)):
     """A gain of 2 under a random walk, driven by steps or by a PI controller."""
     rng, rows = np.random.default_rng(seed), 1000
     wanted, walk = oracle.steps(rng, rows, -1, 1, 60), rng.normal(0, 0.08, rows).cumsum()
@@ -79,7 +79,7 @@ def drifting(seed, closed):
         y[k] = x[k] + walk[k] + rng.normal(0, 0.02)
         integral += 0.05 * (wanted[k] - y[k])
         u[k] = 0.5 * (wanted[k] - y[k]) + integral if closed else wanted[k]
-    return wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y")
+    return wb.Dataset(pd.DataFrame({"u": u, "y": y}) + list(levels), output="y")
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -95,12 +95,34 @@ def test_a_drifting_disturbance_does_not_bend_the_gain(closed):
     )
 
 
+@pytest.mark.parametrize("levels", [(40, 50), (0, 300), (500, -20)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y[k] = 0.8*y[k-1] + 0.1*u[k-3]",
+        "y[k] = 1.5*lowpass(u[k-3], 5)",
+        "param K = 1, T = 5\nd(y)/dt = (K*delay(u, 2) - y)/T",
+    ],
+)
+def test_a_random_walk_takes_up_an_offset_that_the_equation_lacks(text, levels):
+    about_zero, data = drifting(0, True), drifting(0, True, levels)
+    expected, model = wb.refit(text, about_zero), wb.refit(text, data)
+    found, wanted = (
+        wb.analysis.gains(*each)["gain"].median()
+        for each in ((model, data), (expected, about_zero))
+    )
+    assert found == pytest.approx(wanted, rel=0.05)
+    for warmup in (0, 20):
+        assert model.rmse(data, warmup) < 2 * expected.rmse(about_zero, warmup)
+    assert wb.Model.parse(model.equation()) == wb.Model.from_dict(model.to_dict()) == model
+
+
 def test_an_arma_disturbance_is_recovered_through_gaps():
     rng = np.random.default_rng(0)
     u, noise = oracle.steps(rng, 4000), lfilter([1, 0.5], [1, -0.7], rng.normal(0, 0.1, 4000))
     y = np.where(rng.random(4000) < 0.1, np.nan, lfilter([0, 0, 0, 0.2], [1, -0.9], u) + noise)
     model = wb.refit(FIRST_ORDER, wb.Dataset(pd.DataFrame({"u": u, "y": y}), output="y"))
-    deviation, ar, ma = model.equations[0].disturbance
+    deviation, ar, ma, _ = model.equations[0].disturbance
     found = lfilter([1, *ma], [1, *np.negative(ar)], np.eye(1, 9)[0]) * deviation
     np.testing.assert_allclose(found, lfilter([0.1, 0.05], [1, -0.7], np.eye(1, 9)[0]), atol=0.012)
     assert gain(model) == pytest.approx(2, rel=0.1)

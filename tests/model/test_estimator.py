@@ -141,6 +141,14 @@ def test_a_warm_up_finds_the_hidden_states_of_a_plant_in_motion(name):
     assert (errors < 0.01 * hidden.std()).all()
 
 
+def test_an_output_starts_at_its_measurement_less_the_mean_of_its_disturbance():
+    model = Model.parse("y[k] = 0.9*y[k-1] + 0.2*u[k]\ndisturbance y = 0.001 mean -30")
+    plant = 40 + 10 * 0.9 ** np.arange(30)
+    table = pd.DataFrame({"u": 20.0, "y": plant - 30})
+    np.testing.assert_allclose(model.simulate(table, 3), plant - 30, atol=0.01)
+    np.testing.assert_allclose(model.simulate(table, 0), 10)
+
+
 def test_a_drifting_disturbance_is_held_through_the_free_run():
     model = Model.parse("y[k] = 2*u[k]\ndisturbance y = 0.1 ar (1)")
     assert model.simulate(pd.DataFrame({"u": np.ones(30), "y": 3.0}), 5).iloc[-1] == pytest.approx(

@@ -17,6 +17,7 @@ from workbench.model.step import innovations_form
 from workbench.model.system import Disturbance, System
 
 _ZERO = lower(System.of("residual", [Number(0.0, True)])).program()
+_FAR = 3.0  # deviations
 _EDGE = 0.9995  # of a root: nearer to 1, a random walk explains as much
 
 
@@ -53,9 +54,14 @@ class Explanation(NamedTuple):
     disturbance: Disturbance
 
 
-def filter_row(disturbance: Disturbance) -> Floats:
-    """A disturbance of up to two states, as a row of `NoiseFilters.noise`."""
+def filter_row(disturbance: Disturbance, level: float = 0.0) -> Floats:
+    """A disturbance of up to two states, as a row of `NoiseFilters.noise`.
+
+    A random walk may begin about as far from zero as `level`.
+    """
     poles, loads, covariance = innovations_form(disturbance)
+    held = level * disturbance.drifts * poles[::-1].cumsum()[::-1]
+    covariance += np.outer(held, held)
     row = np.zeros(7)
     row[: len(poles)], row[2 : 2 + len(loads)] = poles, loads
     row[4 : 3 + 2 * len(poles)] = covariance[np.triu_indices(len(poles))]
@@ -70,10 +76,15 @@ class Remainder:
         self._records = Records(row, row, segments, np.zeros((len(segments), 1)), False)
         rows = spans(segments[:, 1], segments[:, 2])
         self._scored = rows[~np.isnan(values[rows])]
+        known = values[self._scored]  # their level is counted in steps, as a walk's deviation is 1
+        self._level = (
+            float(abs(known.mean()) / (np.diff(known).std() + least)) if known[2:].size else 0.0
+        )
 
     def _whitened(self, disturbance: Disturbance) -> tuple[Floats, float]:
         """The innovations in units of their deviations, and the sum of their log variances."""
-        records, noise, effort = self._records, filter_row(disturbance)[None], Effort(columns=True)
+        records, effort = self._records, Effort(columns=True)
+        noise = filter_row(disturbance, self._level)[None]
         _, _, (_, _, logarithms), _, columns = least_squares.fit(
             _ZERO, records, records.initial, noise, effort, NO_NUMBERS, NO_BOUNDS, NO_SITES
         )
@@ -104,6 +115,12 @@ class Remainder:
         first = np.arctanh(np.clip(guess if roots is None else roots, -0.999, 0.999))
         found = leastsq(misfit, first, full_output=True, ftol=1e-6, maxfev=80, factor=1.0)[0]
         return self.explained(orders, (_EDGE * np.tanh(found)).tolist())
+
+    def with_mean(self, disturbance: Disturbance) -> Disturbance:
+        """`disturbance` about the residuals' mean, if it is a walk that never came near zero."""
+        known = self._records.measured[0, self._scored]
+        far = disturbance.drifts and known.size and abs(known.mean()) > _FAR * known.std()
+        return disturbance._replace(mean=float(known.mean())) if far else disturbance
 
     def best(self, candidates: Sequence[Orders]) -> Explanation:
         """The best of `candidates`. White noise needs no rival if it shows no correlation."""

@@ -21,6 +21,7 @@ from workbench.model.model import Model
 from workbench.model.system import Disturbance
 
 _RELOWERINGS, _DELAY_REACH = 30, 1.5  # the second is in samples
+_REMOTEST = 1e4  # deviations from zero; a signal that is further off is as good as constant
 
 
 class Estimate(NamedTuple):
@@ -67,11 +68,19 @@ class Estimation:
         self, program: Program, bounds: Floats, disturbances: Sequence[Disturbance], effort: Effort
     ) -> tuple[Floats, float, Floats, Floats, Floats]:
         """The program's values, the loss, the `starts` and `pasts` of the run, and any columns."""
-        records, noise = self._unmeasured, np.array([*map(filter_row, disturbances)])
+        records, lines = self._unmeasured, program.lines[len(program.lines) - len(program.prior) :]
+        if (means := np.array([each.mean for each in disturbances])).any():
+            measured, initial = records.measured - means[:, None], records.initial - means
+            records = records._replace(measured=measured, initial=initial)
         starts = steady.starts(program, records)
-        sizes = 1 + np.abs(starts).max(axis=0) + np.nanmax(np.abs(records.measured), initial=0.0)
-        spreads = np.where(program.lines["unscaled"], sizes, 1.0)[len(sizes) - len(program.prior) :]
-        program = program._replace(prior=program.prior * np.outer(spreads, spreads))
+        size = 1 + np.nanmax(np.abs(records.measured), initial=0.0)
+        sizes = size + np.abs(starts[:, len(program.lines) - len(lines) :]).max(axis=0)
+        spreads = np.where(lines["unscaled"], sizes, 1.0)
+        # A line that starts as measured is off by as much as its random walk is.
+        levels = self._offsets * [each.drifts for each in disturbances]
+        walks = np.diag(np.append(levels, 0.0)[lines["anchor"]] ** 2)
+        program = program._replace(prior=program.prior * np.outer(spreads, spreads) + walks)
+        noise = np.array([*map(filter_row, disturbances, levels)])
         values, loss, _, pasts, columns = least_squares.fit(
             program, records, starts, noise, effort, parameters(program), bounds, NO_SITES
         )
@@ -81,6 +90,15 @@ class Estimation:
     def _unmeasured(self) -> Records:
         """The records, in which no measurement takes the place of the model's output."""
         return self.records._replace(dense=False)
+
+    @cached
+    def _offsets(self) -> Floats:
+        """How far off each output may be for want of a constant, given the signals' levels."""
+        signals = np.ma.masked_invalid([*self.records.signals, *self.records.measured])
+        spreads = signals.std(axis=1)
+        remotest = (np.abs(signals.mean(axis=1)) / spreads).filled(0.0).clip(0, _REMOTEST).max()
+        offsets: Floats = 10 * (1 + remotest) * spreads[len(self.records.signals) :].filled(0.0)
+        return offsets
 
     def fit(
         self, system: Model, disturbances: Sequence[Disturbance], iterations: int = 100

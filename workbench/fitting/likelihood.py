@@ -56,17 +56,17 @@ def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise:
         program.lines["noise"][lines] = spans * np.exp(unknowns[len(free) :])
         found = simulation.tracked(program, records)
         innovations, variances = found.innovations[scored], found.variances[scored]
-        with np.errstate(all="ignore"):
-            surprises = innovations / np.sqrt(variances)
-            scale = np.exp((np.log(variances).mean() + (surprises**2).mean()) / 2)
-            errors: Floats = surprises * scale / np.sqrt((surprises**2).mean())
+        surprises = innovations / np.sqrt(variances)
+        scale = np.exp((np.log(variances).mean() + (surprises**2).mean()) / 2)
+        errors: Floats = surprises * scale / np.sqrt((surprises**2).mean())
         return errors if np.abs(errors).max() < _VAST else np.full(len(errors), _VAST)
 
     # Noise that starts too large is found surely; too small, and the likelihood is flat or vast.
     first = np.concatenate([program.values[free], np.full(len(spans), np.log(10 * _FIRST_SHARE))])
     low, high = np.vstack([bounds, np.tile(np.log([_LEAST_SHARE, 10.0]), (len(spans), 1))]).T
-    found = least_squares(
-        misfit, first, bounds=(low, high), x_scale="jac", ftol=1e-7, max_nfev=_EVALUATIONS
-    ).x
+    with np.errstate(all="ignore"):
+        found = least_squares(
+            misfit, first, bounds=(low, high), x_scale="jac", ftol=1e-7, max_nfev=_EVALUATIONS
+        ).x
     fitted = plant.with_values(dict(zip(names, found.tolist(), strict=False)))
     return noisy(fitted, (spans * np.exp(found[len(free) :])).tolist())

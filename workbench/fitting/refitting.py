@@ -249,7 +249,7 @@ class Refitting:
             return _Joint(math.inf, free_run, found)
         walks = [WALK.disturbance((), each.disturbance.deviation) for each in best.explanations]
         for start in (self.plant, free_run.system):
-            if (estimate := self.sample.fit(start, walks, 30)).loss < math.inf:
+            if (estimate := self.sample.fit(start, walks, 300)).loss < math.inf:
                 found = [each.best(candidates) for each in self._residuals(estimate)]
                 best = min(best, self.joint(estimate, found, candidates), key=lambda each: each.bic)
         return best
@@ -285,7 +285,11 @@ class Refitting:
 
     def finished(self, joint: _Joint) -> Model:
         """The model of a joint fit, taken on to all the rows."""
-        estimate, found = joint.estimate, [each.disturbance for each in joint.explanations]
+        estimate, pairs = (
+            joint.estimate,
+            zip(self._residuals(joint.estimate), joint.explanations, strict=True),
+        )
+        found = [left.with_mean(each.disturbance) for left, each in pairs]
         if self.sample is not self.whole:
             estimate = self.whole.fit(estimate.system, found, 5)
             if not estimate.loss < math.inf:

@@ -68,9 +68,13 @@ def _equation_from_dict(saved: dict[str, Any]) -> Equation:
         "high": _number,
         "start": float,
         "noise": float,
-        "disturbance": lambda d: Disturbance(float(d[0]), *(tuple(map(float, w)) for w in d[1:])),
+        "disturbance": lambda saved: _disturbance(*saved),
     }
     return Equation(**{key: readers[key](value) for key, value in saved.items()})
+
+
+def _disturbance(deviation: Any, ar: Any, ma: Any, mean: Any = 0.0) -> Disturbance:
+    return Disturbance(float(deviation), tuple(map(float, ar)), tuple(map(float, ma)), float(mean))
 
 
 def _number(saved: Any) -> Number:

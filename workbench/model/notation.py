@@ -173,10 +173,11 @@ class _Reader:
             words.expect(*")" * bool(found))
             return tuple(found)
 
-        self._amend(
-            words,
-            lambda: {"disturbance": Disturbance(self._size(words), weights("ar"), weights("ma"))},
-        )
+        def read() -> Disturbance:
+            found = Disturbance(self._size(words), weights("ar"), weights("ma"))
+            return found._replace(mean=self._value(words)) if words.take("mean") else found
+
+        self._amend(words, lambda: {"disturbance": read()})
 
     def _size(self, words: Statement) -> float:
         words.expect("=")

@@ -57,6 +57,7 @@ def anchored(program: Program, outputs: Floats) -> Floats:
     anchors = program.lines["anchor"]
     # Indexing would give Fortran order, for which every kernel would be compiled again.
     measured = np.where(anchors >= 0, outputs.take(anchors, axis=1), np.nan)
+    measured -= program.lines["offset"]
     return np.where(np.isnan(measured), program.lines["start"], measured)
 
 

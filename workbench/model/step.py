@@ -42,6 +42,7 @@ class Line(NamedTuple):
     noise: float = 0.0
     start: float = math.nan
     guess: float = math.nan
+    offset: float = 0.0
     relative: int = -1
     anchor: int = -1
     exact: bool = False
@@ -169,9 +170,11 @@ def measurement(system: System, plant: Sequence[Line]) -> Step:
     shared: dict[tuple[str, str], float] = {}
     for place, name in enumerate(system.outputs):
         equation, line = system.defined[name], Line(f"{name}\0measured", (Signal(name),))
-        if (disturbance := equation.disturbance) and (disturbance.ar or disturbance.ma):
+        if (disturbance := equation.disturbance) and disturbance.mean:
+            line = line._replace(terms=(*line.terms, Number(disturbance.mean, True)))
+        if disturbance and (disturbance.ar or disturbance.ma):
             disturbances += _disturbed(name, disturbance, shared)
-            line = line._replace(terms=(Signal(name), Signal(f"{name}\0disturbance 0")))
+            line = line._replace(terms=(*line.terms, Signal(f"{name}\0disturbance 0")))
         elif disturbance:
             line = line._replace(noise=disturbance.deviation)
         elif not lines[name].exact:
@@ -214,7 +217,8 @@ def _described(line: Line, equation: Equation, system: System) -> Line:
     exact = not equation.disturbance and (equation.kind == Kind.DIFFERENCE or static)
     if not (equation.noise or equation.disturbance) and (exact or equation.kind != Kind.ALGEBRAIC):
         line = _with_usual_noise(line, system, output)
-    return line._replace(anchor=output, exact=exact)
+    offset = equation.disturbance.mean if equation.disturbance else 0.0
+    return line._replace(anchor=output, offset=offset, exact=exact)
 
 
 def _disturbed(

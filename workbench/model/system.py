@@ -35,12 +35,18 @@ class Kind(StrEnum):
 class Disturbance(NamedTuple):
     """What adds to a measurement: d[k] = Σ ar[i] d[k-1-i] + e[k] + Σ ma[i] e[k-1-i].
 
-    e is white, with this standard `deviation`.
+    e is white, with this standard `deviation`. The `mean` adds as well.
     """
 
     deviation: float
     ar: tuple[float, ...] = ()
     ma: tuple[float, ...] = ()
+    mean: float = 0.0
+
+    @property
+    def drifts(self) -> bool:
+        """Whether it holds a random walk, which may stand at any level."""
+        return abs(sum(self.ar) - 1) < 1e-6
 
 
 class Equation(NamedTuple):

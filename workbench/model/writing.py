@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from workbench.model.expression import printing
 from workbench.model.expression.nodes import Call, Node, Number, Signal, total
@@ -60,14 +61,12 @@ def disturbance_lines(system: System, digits: int | None = None) -> Iterator[str
         if each.noise:
             yield f"noise {quote(each.name)} = {decimal(digits, each.noise)}"
         if each.disturbance:
-            deviation = each.disturbance.deviation
-            parts = zip(("ar", "ma"), (each.disturbance.ar, each.disturbance.ma), strict=True)
-            orders = "".join(
-                f" {word} ({', '.join(decimal(digits and digits + 3, w) for w in some)})"
-                for word, some in parts
-                if some
-            )
-            yield f"disturbance {quote(each.name)} = {decimal(digits, deviation)}{orders}"
+            deviation, ar, ma, mean = each.disturbance
+            finely = partial(decimal, digits and digits + 3)
+            parts = [f"disturbance {quote(each.name)} = {decimal(digits, deviation)}"]
+            for word, weights in (("ar", ar), ("ma", ma)):
+                parts += [f"{word} ({', '.join(map(finely, weights))})"] * bool(weights)
+            yield " ".join(parts) + f" mean {finely(mean)}" * bool(mean)
 
 
 def setting_lines(system: System, digits: int | None = None) -> Iterator[str]:

@@ -30,6 +30,7 @@ LINE = np.dtype(
         ("noise", np.float64),  # the deviation of the white noise that adds to the line
         ("start", np.float64),  # its value before the first row; NaN if it starts at rest
         ("guess", np.float64),  # where to look for its rest; NaN if nothing is known
+        ("offset", np.float64),  # what its measurement adds to it, on average
         ("relative", np.int64),  # the output of whose size `noise` is a share, or -1
         ("anchor", np.int64),  # the output that measures it, or -1
         ("exact", np.bool_),  # whether that measurement has no noise of its own
