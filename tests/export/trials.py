@@ -131,6 +131,7 @@ SYSTEMS = {
     "z = min(y, 1.1)*v\nsubsteps 1",
     "dead times": "d(y)/dt = 0.2*(delay(u, 4.6) - y) - 0.05*delay(y, 5)\nperiod 2; substeps 2",
     "random walk": "y[k] = 0.7*y[k-1] + 0.3*u[k-1]\ndisturbance y = 0.05 ar (1)",
+    "offset walk": "y[k] = 0.7*y[k-1] + 0.3*u[k-1]\ndisturbance y = 0.05 ar (1) mean -0.4",
     "integrator": "hidden x\nx[k] = 0.6*x[k-1] + 0.1*u[k]\ny[k] = y[k-1] + 0.1*x[k-1]",
     "limited output": "output y in (0, 1.6)\ny[k] = 0.5*y[k-1] + 0.9*u[k]\nnoise y = 0.1",
     "fitted ranges": "y[k] = 0.4*y[k-2] + 0.6*resonance(u[k-1]*v[k], 5, 12)\n"

@@ -149,6 +149,14 @@ def test_an_output_starts_at_its_measurement_less_the_mean_of_its_disturbance():
     np.testing.assert_allclose(model.simulate(table, 0), 10)
 
 
+@pytest.mark.parametrize("limit", ["1e6", "1e12", "1e30", "1e300"])
+def test_a_limit_that_is_out_of_reach_changes_no_run(limit):
+    text = "hidden x in (0, {})\nx[k] = 0.8*x[k-1] + 0.2*u[k]\ny[k] = 0.5*y[k-1] + x[k-1]"
+    table = pd.DataFrame({"u": np.linspace(1, 2, 40)})
+    table["y"] = Model.parse(text.format("inf")).simulate(table)
+    np.testing.assert_allclose(Model.parse(text.format(limit)).simulate(table), table.y, rtol=1e-4)
+
+
 def test_a_drifting_disturbance_is_held_through_the_free_run():
     model = Model.parse("y[k] = 2*u[k]\ndisturbance y = 0.1 ar (1)")
     assert model.simulate(pd.DataFrame({"u": np.ones(30), "y": 3.0}), 5).iloc[-1] == pytest.approx(

@@ -27,6 +27,7 @@ from workbench.model.system import Disturbance, Equation, Kind, System
 # Where a model states no noise, it is this share of the output's range, or else of its size.
 _NOISE_OF_RANGE, _NOISE_OF_SIZE = 0.02, 0.003
 _SPREAD_OF_RANGE = 0.3
+_BOUNDLESS = 1e15  # limits so far apart stand for none, and say nothing of a state
 _DOUBLINGS = 14  # a disturbance that never settles is taken to have run for 2**14 samples
 _ZERO = Number(0.0, True)
 
@@ -198,6 +199,8 @@ def _described(line: Line, equation: Equation, system: System) -> Line:
     limits = equation.low and equation.high and (equation.low.value, equation.high.value)
     low, high = system.ranges.get(equation.name) or limits or (math.nan, math.nan)
     start = math.nan if equation.start is None else equation.start
+    if high - low > _BOUNDLESS:
+        low = high = math.nan
     known = high > low
     line = line._replace(start=start, guess=(low + high) / 2)
     if equation.kind != Kind.ALGEBRAIC:

@@ -55,8 +55,10 @@ def _noise(equation: Equation) -> Iterator[str]:
     if found := equation.disturbance:
         parts = {Signal("d", lag): weight for lag, weight in enumerate(found.ar, 1)}
         parts |= {Signal("e", lag): weight for lag, weight in enumerate((1.0, *found.ma))}
+        mean = f"{' - ' if found.mean < 0 else ' + '}{_TIMELESS.number(abs(found.mean))}"
         yield (
-            rf"\text{{measured }} {name} = {name} + d, \quad d[k] = {_weighted(parts)}, "
+            rf"\text{{measured }} {name} = {name} + d{mean * bool(found.mean)}, "
+            rf"\quad d[k] = {_weighted(parts)}, "
             rf"\quad e {white} {_TIMELESS.number(found.deviation)}"
         )
 
