@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from tests.data.logs import SEEDS, log, respond, timed
 from workbench.data import Dataset
+from workbench.fitting.problem import Problem
 
 CODES = [-9999, 9999, 32767, -32768, 65535, -999.25, 9.9e37, -200, 850, 99999.9]
 
@@ -95,6 +96,71 @@ def test_a_link_that_freezes_every_tag_is_left_out():
     table = log(hold=1)
     table.loc[400:500] = [0.3, 0.9]
     assert len(Dataset(table, "u", "y")) == 899
+
+
+def found_share(spoil, **options):
+    """The share of 40 logs in which `spoil` has its rows left out, and hardly any other."""
+    found = []
+    for seed in range(40):
+        table = log(seed, **options)
+        rows = set(spoil(table, np.random.default_rng(seed)))
+        lost = set(left_out(table))
+        assert len(lost - rows) <= 2
+        found.append(len(rows & lost) / len(rows))
+    return np.mean(found)
+
+
+@pytest.mark.parametrize("hold", [1, 50])
+def test_a_short_stick_of_a_noisy_output_is_left_out_even_at_steady_state(hold):
+    def stick(table, rng):
+        start = rng.integers(100, 900)
+        table.loc[start : start + 14, "y"] = table.loc[start, "y"]
+        return range(start, start + 15)
+
+    assert found_share(stick, hold=hold) > 0.9
+
+
+@pytest.mark.parametrize("name", "uy")
+@pytest.mark.parametrize("count", [1, 20])
+def test_a_dropout_to_zero_is_left_out_though_zero_is_near_the_range(name, count):
+    def drop(table, rng):
+        table[name] += rng.normal(1, 0.003, len(table))
+        start = rng.integers(100, 900)
+        table.loc[start : start + count - 1, name] = 0
+        return range(start, start + count)
+
+    assert found_share(drop) > 0.85
+
+
+@given(SEEDS, st.sampled_from([1, 5, 40]), st.sampled_from([0, 0.8]))
+def test_a_trip_to_zero_that_the_plant_answers_stays(seed, count, pole):
+    u = 1 + log(seed)["u"].to_numpy() + np.random.default_rng(seed).normal(0, 0.003, 1000)
+    u[400 : 400 + count] = 0
+    assert left_out(pd.DataFrame({"u": u, "y": lagged(u, pole)})) == []
+
+
+@pytest.mark.parametrize(("hold", "count"), [(1, 1), (10, 1), (10, 40), (50, 40)])
+def test_lone_spikes_are_left_out_however_many_and_whatever_the_input_did(hold, count):
+    def spike(table, rng):
+        rows = rng.choice(np.arange(5, 995, 4), count, replace=False)
+        table.loc[rows, "y"] += rng.choice([-1, 1], count) * rng.uniform(1.5, 2.5, count)
+        return rows
+
+    assert found_share(spike, hold=hold) > 0.9
+
+
+@pytest.mark.parametrize("rows", [40, 60, 200])
+@pytest.mark.parametrize("pole", [0.5, 0.9])
+def test_a_true_pulse_in_a_short_record_stays(rows, pole):
+    spoilt = 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        u = log(seed, rows, 5)["u"].to_numpy() * (seed % 2)
+        start = rng.integers(5, rows - 15)
+        u[start : start + rng.choice([1, 3, 5])] += rng.choice([-5, 2, 20])
+        y = lagged(u, pole, 2) + rng.normal(0, 0.01, rows)
+        spoilt += bool(left_out(pd.DataFrame({"u": u, "y": y})))
+    assert spoilt <= 1
 
 
 def pulses(rng, noise):
@@ -254,6 +320,19 @@ def test_the_user_can_overrule_by_name_and_by_time(trust, rows):
     table = timed(log())
     table.loc[300, "y"] = table.loc[600, "u"] = -9999
     assert left_out(table, trust=trust) == rows
+
+
+@pytest.mark.parametrize(
+    ("trust", "rows"), [(False, [200, 600]), ("u", [200, 600]), ("y", []), ((590, 610), [200])]
+)
+def test_trust_also_overrules_the_outliers_that_a_fit_would_leave_out(trust, rows):
+    table = log(hold=1, noise=0).assign(y=lambda t: t["u"].shift(1).bfill(), v=log(1)["y"])
+    table.loc[[200, 600], "y"] += 0.9
+    table.loc[100, "u"] = np.nan
+    whole = Dataset(table, "u", ["v", "y"], trust=trust)
+    saved = Dataset.from_dict(whole.to_dict())
+    for data in (whole, whole.split(0.8)[0], saved, saved.split(0.1)[1]):
+        assert data.frame.index[Problem(data.only("y")).outliers].tolist() == rows
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import workbench as wb
-from tests.data.logs import SEEDS, log
+from tests.data.logs import SEEDS, log, respond
 from workbench.model.origin import Origin
 
 TABLE = log()
@@ -71,6 +71,65 @@ def test_a_bad_input_acts_as_a_missing_one(seed, bad):
     pd.testing.assert_series_equal(result, model.simulate(table.replace(bad, np.nan)))
     with warnings.catch_warnings(action="ignore"):
         assert model.simulate(model.align(table, trust=True)).max() > 100
+
+
+def measured(seed, hold=10):
+    """A log whose input is read by a noisy sensor."""
+    table = log(seed, hold=hold)
+    return table.assign(u=table["u"] + np.random.default_rng(seed).normal(0, 0.003, 1000))
+
+
+@pytest.mark.parametrize(("hold", "stop"), [(1, 600), (10, 600), (10, 1000)])
+@pytest.mark.parametrize("run", ["simulate", "predict"])
+def test_a_stuck_input_acts_as_a_missing_one(hold, stop, run):
+    model, found = trained(), 0
+    for seed in range(30):
+        table = measured(seed, hold)
+        start = (table["u"][300:400] - 0.5).abs().idxmin()
+        rows = (table.index >= start) & (table.index < stop)
+        stuck = table.assign(u=table["u"].mask(rows, table["u"][start]))
+        result = getattr(model, run)(table.assign(u=table["u"].mask(rows)))
+        with warnings.catch_warnings(record=True, action="always") as told:
+            found += getattr(model, run)(stuck).equals(result) and "sticks" in str(told[0].message)
+        assert model.align(stuck, trust="u").signals.shape[1] == 1000
+    assert found >= 28
+
+
+HELD = {
+    "a step test": lambda u: np.repeat([0.2, 0.5, 0.4, 0.8], 250),
+    "uneven steps": lambda u: np.repeat(u[:41], [10] * 20 + [600] + [10] * 20),
+    "steps by hand in a running plant": lambda u: np.r_[
+        u[:301], np.repeat([u[300], 0.6, 0.4], 133), u[700:]
+    ],
+    "a test that ends at rest": lambda u: np.r_[u[:600], np.full(400, 0.5)],
+    "a test that starts at rest": lambda u: np.r_[np.full(400, u[400]), u[400:]],
+    "a ramp and a soak": lambda u: np.interp(
+        np.arange(1000), [0, 300, 600, 999], [0, *u[:1], *u[:1], 1]
+    ),
+    "a valve at its stop": lambda u: np.r_[u[:300], np.full(300, u.max()), u[600:]],
+}
+
+
+@pytest.mark.parametrize("kind", HELD)
+@given(SEEDS, st.sampled_from([1, 10]))
+def test_a_stepped_or_held_input_is_run(kind, seed, hold):
+    u = HELD[kind](measured(seed, hold)["u"].to_numpy())
+    assert trained().simulate(pd.DataFrame({"u": u})).count() == len(u)
+
+
+@given(SEEDS)
+def test_a_pause_in_a_random_test_signal_is_run(seed):
+    table = log(seed, hold=1)[["u"]]
+    table.loc[300:600, "u"] = 0.25
+    assert trained().simulate(table).count() == 1000
+
+
+@given(SEEDS)
+def test_an_output_that_is_scored_can_show_that_an_input_was_truly_held(seed):
+    u = measured(seed)["u"].to_numpy(copy=True)
+    u[400:600] = 0.5
+    table = pd.DataFrame({"u": u, "y": respond(u, np.random.default_rng(seed))})
+    assert trained().align(table).signals.shape[1] == 1000
 
 
 def test_bad_outputs_are_not_scored():

@@ -50,7 +50,10 @@ def test_exactly_the_gross_outliers_are_found(seed):
     table, rng = first_order(seed=seed), np.random.default_rng(seed)
     rows = np.sort(rng.choice(np.arange(5, 495, 7), 5, replace=False))
     table.loc[rows, "y"] += rng.choice([-1, 1], 5) * rng.uniform(5, 500, 5)
-    assert Problem(wb.Dataset(table, output="y", trust=True)).outliers.tolist() == rows.tolist()
+    data = wb.Dataset(table, output="y", trust=True)
+    assert not len(Problem(data).outliers)
+    data.trusted = ~data.trusted
+    assert Problem(data).outliers.tolist() == rows.tolist()
 
 
 @pytest.mark.parametrize("name", cases.CASES)

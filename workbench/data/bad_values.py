@@ -111,8 +111,9 @@ def _top_of_bulk(values: Floats, ordered: bool) -> float:
 
 def leaps(signal: Floats) -> list[tuple[int, int]]:
     """Give the start and stop of each short run that a smooth signal jumps to and back from."""
-    steps = np.diff(signal)
-    sample = np.abs(steps[:: len(steps) // 5000 + 1])
+    steps, rows = np.diff(signal), np.arange(1, len(signal) - 2, len(signal) // 5000 + 1)
+    # A step that is undone at once is a spike's, and must not raise the limit for the others.
+    sample = np.minimum(np.abs(steps[rows]), 4 * np.abs(signal[rows + 2] - signal[rows - 1]))
     if len(sample := sample[~np.isnan(sample)]) < _FEWEST:
         return []
     bulk = np.nanquantile(signal[:: len(signal) // 5000 + 1], [_TAIL, 1 - _TAIL])
@@ -121,24 +122,44 @@ def leaps(signal: Floats) -> list[tuple[int, int]]:
     limit = max(3.5 * np.quantile(sample, 0.95), np.ptp(bulk) / 2)
     if (moved := sample[sample > 0]).size:
         limit = max(limit, 3.5 * moved.min())  # A coarse sensor flickers by its last digit.
-    jumps = np.flatnonzero((steps > limit) | (steps < -limit)) + 1
-    return [
-        (int(start), int(stop))
-        for start, stop in pairwise(jumps)
-        if stop - start <= SHORT
-        and abs(signal[stop] - signal[start - 1]) < abs(steps[start - 1]) / 2
-        and np.abs(signal[start:stop] - signal[start - 1]).min() > limit
-    ]
+    found = [(0, 0)]
+    for start, stop in pairwise(np.flatnonzero((steps > limit) | (steps < -limit)) + 1):
+        if (
+            stop - start <= SHORT
+            and start != found[-1][1]  # What lies between two spikes is none.
+            and abs(signal[stop] - signal[start - 1]) < abs(steps[start - 1]) / 2
+            and np.abs(signal[start:stop] - signal[start - 1]).min() > limit
+        ):
+            found.append((int(start), int(stop)))
+    return found[1:]
+
+
+def dropouts(signal: Floats) -> Flags:
+    """Mark the zeros of a signal that only ever gets there and back by an unusual jump."""
+    zero: Flags = signal == 0
+    if not 0 < np.count_nonzero(zero) < len(signal) / 4:
+        return zero & False
+    rest = np.where(zero, np.nan, signal)
+    levels = np.unique(np.abs(rest[~np.isnan(rest)]))
+    if len(levels) < _FEWEST or levels[0] < 5 * np.diff(levels).min():
+        return zero & False  # Zero is just one of its levels.
+    starts, stops = runs(zero)
+    edges = np.abs(np.pad(signal, 1, constant_values=np.nan))
+    jumps = np.minimum(edges[starts], edges[stops + 1]) + levels[0]
+    abrupt = jumps > 1.5 * _inner(np.abs(np.diff(rest)), 0.05)[1]
+    abrupt &= abrupt.mean() > 0.7
+    return _within(len(zero), starts[abrupt], stops[abrupt])
 
 
 def output_spikes(output: Floats, inputs: Floats, bounds: Ints, *, ordered: bool) -> Flags:
     """Mark the values of an output that lie apart or leap, unless an input leads up to them."""
     found = apart(output, ordered=ordered)
-    if not varied(output[~found]):
+    if not (found.any() or leaps(output) or dropouts(output).any()) or not varied(output[~found]):
         return found & False
     starts, stops = runs(found)
     # One exact number among noisy ones, for a moment, is a reading that dropped out.
     dropout = found.sum() > 1 and np.ptp(output[found]) == 0 and (stops - starts).max() <= SHORT
+    sure = found & dropout
     if found.any() and not dropout:
         if any(_lead(signal, found, 4 * REACH * ordered) > 0.6 for signal in inputs):
             return found & False
@@ -150,19 +171,49 @@ def output_spikes(output: Floats, inputs: Floats, bounds: Ints, *, ordered: bool
                 and 0 < start < stop < len(found)
             )
             found[start:stop] = stop - start <= SHORT or garbled or np.ptp(output[start:stop]) == 0
-    if excursions := leaps(np.where(found, np.nan, output)) if ordered else []:
-        moves = np.nan_to_num(np.diff(inputs, prepend=inputs[:, :1]))
-        moves *= np.abs(moves) >= np.quantile(np.abs(moves), 0.95, axis=1, keepdims=True)
-        for start, stop in excursions:
-            lags = np.arange(min(start, 4 * REACH) + 1)
-            # It is real if an input went and came back alike, or if it is a whole segment.
-            pulses = moves[:, start - lags] * moves[:, stop - lags]
-            found[start:stop] = not (pulses < 0).any() and not (start in bounds and stop in bounds)
-    if ordered and not dropout and found.any():
+    if not ordered:
+        return found
+    for start, stop in leaps(np.where(found, np.nan, output)):
+        found[start:stop] = not (start in bounds and stop in bounds)
+    found |= dropouts(output)
+    starts, stops = runs(found)
+    caused = _caused(output, inputs, starts)
+    found = _within(len(found), starts[~caused], stops[~caused])
+    found[sure] = True
+    if not dropout and found.any():
         far = found & _absurd(output, found)
         if (found & ~far).any() and _foreseen(output, inputs, found):
             return far
     return found
+
+
+def _caused(output: Floats, inputs: Floats, rows: Ints) -> Flags:
+    """Mark the `rows` where an output jumps after an input moved, as it does after its other moves.
+
+    The gain at each lag is taken from the input's largest moves, without the one in question, and
+    counts if it fits most of them.
+    """
+    jumps, lags = np.nan_to_num(np.diff(output, prepend=np.nan)), np.arange(4 * REACH + 1)
+    jumps /= np.abs(jumps).max() or 1
+    later, jump = np.pad(jumps, (0, lags[-1])), jumps[rows, None]
+    caused = np.zeros(len(rows), bool)
+    for signal in inputs:
+        moves = np.nan_to_num(np.diff(signal, prepend=np.nan))
+        moves /= np.abs(moves).max() or 1
+        large = np.flatnonzero(np.abs(moves) > 0.2)[:2000]
+        answers, sizes = later[large[:, None] + lags], moves[large]
+        total, weight = sizes**3 @ answers, np.sum(sizes**4)
+        fits = total**2 > 0.3 * weight * (sizes**2 @ answers**2)
+        own = moves[np.maximum(rows[:, None] - lags, 0)]
+        gains = (total - own**3 * jump) / np.maximum(weight - own**4, 0.1)
+        caused |= (fits & (gains * own * jump > 0.3 * jump**2)).any(axis=1)
+    return caused
+
+
+def _within(count: int, starts: Ints, stops: Ints) -> Flags:
+    """Mark the rows of some runs, among `count` rows: the inverse of `runs`."""
+    edges = np.bincount(starts, minlength=count + 1) - np.bincount(stops, minlength=count + 1)
+    return np.cumsum(edges[:-1]) > 0
 
 
 def _foreseen(output: Floats, inputs: Floats, found: Flags) -> bool:
@@ -204,26 +255,41 @@ def input_spikes(inputs: Floats, row: int, outputs: Floats, *, ordered: bool) ->
     if not (outlying := apart(signal, ordered=ordered)).any():
         return outlying
     middle, far = np.nanmedian(signal[~outlying]), _absurd(signal, outlying)
-    found, stays = outlying.copy(), []
+    # A short record is too little to miss an answer in.
+    found = outlying & (far | (len(signal) >= 4 * REACH))
     for start, stop in zip(*runs(outlying), strict=True):
         # A long stay is a state of the plant, unless it is at one number that cannot be true.
         exact = not np.ptp(signal[start:stop])
         if stop - start > SHORT and not (exact and far[start] and signal[start]):
             found[start:stop] = False
-            stays += [slice(start, stop)] * (exact and ordered)
     for side in (found & (signal > middle), found & (signal < middle)):
         starts = runs(side)[0]
         sharp = len(starts) and any(_answers(output, starts, ordered) for output in outputs)
         if sharp or (ordered and answered(inputs, row, side, outputs)):
             found &= ~side
-    for output in outputs if stays else ():
-        # Had the input been there, the output would not have gone on as usual.
-        near = _after(outlying, SHORT + 3)
-        errors, (low, high) = misfits(inputs, output, near), _inner(output[~near])
-        for rows in stays:
-            least, most = _inner(output[rows][SHORT:])
-            lively = low < (least + most) / 2 < high and most - least > (high - low) / 20
-            found[rows] |= lively and _inner(np.abs(errors[rows]))[1] > 4 * MISFIT
+    return found
+
+
+def input_dropouts(inputs: Floats, row: int, outputs: Floats) -> Flags:
+    """Mark where an input reads zero or one far number, while an output goes on as usual."""
+    signal = inputs[row]
+    suspect = dropouts(signal)
+    if _may_repeat(signal) and (far := apart(signal)).mean() < 1 / 3:
+        for start, stop in zip(*runs(far), strict=True):
+            suspect[start:stop] |= stop - start > SHORT and not np.ptp(signal[start:stop])
+    if not suspect.any():
+        return suspect
+    found, bridged, near = suspect & False, inputs.copy(), _after(suspect, SHORT + 3)
+    bridged[row] = pd.Series(signal).mask(suspect).interpolate(limit_direction="both")
+    for output in outputs:
+        taken, spared = (np.abs(misfits(each, output, near)) for each in (inputs, bridged))
+        low, high = _inner(output[~near], 0)
+        for start, stop in zip(*runs(suspect), strict=True):
+            after = slice(start, stop + SHORT)
+            least, most = _inner(output[after])
+            usual = low < (least + most) / 2 < high
+            belied = _inner(taken[after])[1] > max(2 * _inner(spared[after])[1], 2 * MISFIT)
+            found[start:stop] |= usual and belied
     return found
 
 
@@ -232,9 +298,9 @@ def _after(flags: Flags, reach: int) -> Flags:
     return np.convolve(flags, np.ones(reach))[: len(flags)] > 0
 
 
-def _inner(values: Floats) -> tuple[float, float]:
-    """Give the range of all but the outermost values, or NaN if there is none."""
-    low, high = pd.Series(values).quantile([0.02, 0.98])
+def _inner(values: Floats, share: float = 0.02) -> tuple[float, float]:
+    """Give the range without a `share` of the values at each end, or NaN if there is none."""
+    low, high = pd.Series(values).quantile([share, 1 - share])
     return low, high
 
 
@@ -282,6 +348,8 @@ def _answers(output: Floats, starts: Ints, ordered: bool) -> bool:
 
 def frozen(signal: Floats) -> list[Ints]:
     """Give the rows of each repeat of one value that is far longer than the signal's others."""
+    if not _may_repeat(signal):
+        return []
     missing = np.isnan(signal)
     values = signal[~missing] if missing.any() else signal
     starts, stops = runs(values[1:] == values[:-1])
@@ -295,10 +363,10 @@ def frozen(signal: Floats) -> list[Ints]:
     return [rows[a : b + 1] for a, b in zip(starts[long], stops[long], strict=True)]
 
 
-def is_sound(signal: Floats, *, output: bool) -> bool:
-    """Tell whether a signal has nothing that calls for a closer look."""
-    odd = codes(signal).any() or apart(signal).any() or frozen(signal)
-    return not (odd or (output and leaps(signal)))
+def _may_repeat(signal: Floats) -> bool:
+    """Tell from every fifth value, which is quick, whether one may last for over `SHORT` rows."""
+    probe = signal[:: SHORT // 2]
+    return not (np.abs(probe[1:] - probe[:-1]) > 0).all()
 
 
 def side_of(value: float, extremes: tuple[float, float]) -> int:
@@ -321,6 +389,22 @@ def is_noisy_around(signal: Floats, rows: Ints) -> bool:
     return len(np.unique(before)) > 7 and bool(max(turns) >= 6)
 
 
+def falls_silent(signal: Floats, rows: Ints) -> bool:
+    """Tell from an input alone that its repeat on `rows` is a fault, and was not meant.
+
+    A measurement's noise stops there, and comes back. Steps have other steps beside them, and a
+    test signal that pauses does so at a round number.
+    """
+    level, last = signal[rows[0]], rows[-1] == len(signal) - 1
+    resumes = is_noisy_around(signal[::-1], len(signal) - 1 - rows[::-1])
+    if not level or not is_noisy_around(signal, rows) or not (resumes or last):
+        return False
+    before = signal[max(rows[0] - REACH, 0) : rows[0]]
+    digits = [len(f"{abs(value):.12g}") for value in [level, *before]]
+    fine = np.nanmedian(np.abs(np.diff(before))) < np.ptp(ends(signal)) / 20
+    return bool(digits[0] >= np.median(digits) - 1 or (fine and resumes))
+
+
 def misfits(inputs: Floats, output: Floats, suspect: Flags) -> Floats:
     """Give the errors of a linear model that predicts ten rows ahead, in its usual deviations.
 
@@ -339,10 +423,10 @@ def _errors(inputs: Floats, output: Floats, suspect: Flags, *, ahead: bool) -> t
     columns = [np.ones(len(past)), output[past[:, own]], *inputs[:, past], output[past[:, 0]]]
     table = np.column_stack(columns)
     table = table[np.isfinite(table).all(axis=1)]
-    if len(table) < 3 * table.shape[1]:
+    if len(table) < 3 * table.shape[1] or not np.ptp(table[:, -1]):
         return np.full(len(output), np.nan), 1.0
     table, target = table[:, :-1], table[:, -1]
-    scale = np.abs(table).max(axis=0) + 1e-300
+    scale = np.where(table.any(axis=0), np.abs(table).max(axis=0), 1)
     weights = np.linalg.lstsq(table / scale, target)[0] / scale
     errors = output - weights[0]
     terms = [(output, lag) for lag in own] + [(signal, lag) for signal in inputs for lag in lags]
@@ -350,7 +434,7 @@ def _errors(inputs: Floats, output: Floats, suspect: Flags, *, ahead: bool) -> t
         errors[lag:] -= weight * signal[: len(signal) - lag]
     errors[: lags[-1]] = np.nan
     digit = np.diff(np.unique(target)).min(initial=target.std())
-    return errors, (target - table @ weights).std() + 0.01 * target.std() + digit / 2 + 1e-300
+    return errors, (target - table @ weights).std() + 0.01 * target.std() + digit / 2
 
 
 def spread(errors: Floats) -> float:

@@ -9,61 +9,118 @@ import numpy as np
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data import bad_values
 from workbench.data.aligned import Aligned
-from workbench.data.bad_values import MISFIT, REACH, answered, misfits, spread
+from workbench.data.bad_values import MISFIT, REACH, SHORT, misfits, spread
 
 CODE, SPIKE = "holds a code for a failed reading", "leaps far from its other values"
-STUCK = "sticks at one value"
+STUCK, DROPOUT = "sticks at one value", "reads one far value that the plant does not answer"
 
-Faults = list[tuple[int, str, Flags]]  # A signal's row, what is wrong with it, and where.
+
+class Screening:
+    """Signals in which each fault that is found turns to NaN, so that it hides no later one."""
+
+    def __init__(
+        self, aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: bool
+    ) -> None:
+        self._given, self._names, self._trusted, self._dynamic = aligned, names, trusted, dynamic
+        self._marked = aligned
+        self._notes: list[tuple[int, str]] = []
+        self._frozen = np.zeros(aligned.signals.shape[1], bool)
+
+    def mark(self, row: int, what: str, where: Flags) -> None:
+        """Leave out values of one signal, unless they are trusted, and note `what` is wrong."""
+        if not where.any() or not (where := where & ~self._trusted[row]).any():
+            return
+        if self._marked is self._given:
+            self._marked = replace(self._given, signals=self._given.signals.copy())
+        self._marked.signals[row, where] = np.nan
+        self._frozen |= where & (what == STUCK and row >= len(self._given.inputs))
+        name, first, count = self._names[row], int(where.argmax()), int(where.sum())
+        note = (
+            f"{name!r} {what} ({self._given.signals[row, first]:g} at row "
+            f"{self._given.labels[[first]].tolist()[0]}), so {count:,} row{'s' * (count > 1)} of "
+            f"it {'are' if count > 1 else 'is'} left out. If the values are real, "
+            f"give trust={name!r}."
+        )
+        self._notes.append((row, note))
+
+    def check_input_codes(self) -> None:
+        """Mark codes, but for a true step to one such as 999 or -100, which the plant answers."""
+        for row, signal in reversed(list(enumerate(self._marked.inputs))):
+            if (coded := bad_values.codes(signal) & ~self._trusted[row]).any() and self._dynamic:
+                level = coded & ((signal == 999) | ~bad_values.is_code(signal))
+                if bad_values.answered(self._marked.inputs, row, level, self._marked.measured):
+                    coded &= ~level
+            self.mark(row, CODE, coded)
+
+    def check_output_codes(self) -> None:
+        """Mark the codes in each output."""
+        for row, signal in enumerate(self._marked.measured, len(self._given.inputs)):
+            self.mark(row, CODE, bad_values.codes(signal))
+
+    def check_outputs(self) -> None:
+        """Mark each output's spikes and stuck stretches."""
+        bounds = self._given.bounds
+        for row in range(len(self._given.inputs), len(self._names)):
+            inputs, output = self._marked.inputs, self._marked.signals[row]
+            spikes = bad_values.output_spikes(output, inputs, bounds, ordered=self._dynamic)
+            self.mark(row, SPIKE, spikes)
+            if stuck := self._dynamic and _stuck(inputs, self._marked.signals[row], bounds):
+                self.mark(row, STUCK, _flags(output, stuck))
+
+    def check_input_spikes(self) -> None:
+        """Mark each input's far values that no output answers."""
+        for row in range(len(self._given.inputs)):
+            inputs, outputs = self._marked.inputs, self._marked.measured
+            spikes = bad_values.input_spikes(inputs, row, outputs, ordered=self._dynamic)
+            self.mark(row, SPIKE, spikes)
+
+    def check_input_repeats(self, *, by_outputs: bool = True) -> None:
+        """Mark where an input drops out or sticks. Without the outputs, few sticks show."""
+        for row in range(len(self._given.inputs) if self._dynamic else 0):
+            outputs = self._marked.measured[: None if by_outputs else 0]
+            if len(outputs):
+                self.mark(
+                    row, DROPOUT, bad_values.input_dropouts(self._marked.inputs, row, outputs)
+                )
+            if stuck := _stuck_input(inputs := self._marked.inputs, row, outputs, self._frozen):
+                self.mark(row, STUCK, _flags(inputs[row], stuck))
+
+    def result(self) -> Aligned:
+        """Give bad outputs as NaN, and drop the rows of bad inputs, so that no lag crosses them."""
+        if not self._notes:
+            return self._given
+        notes = [note for _, note in sorted(self._notes, key=lambda each: each[0])]
+        usable = np.asarray(~np.isnan(self._marked.inputs).any(axis=0))
+        return self._marked.noted(*notes).on(usable, dynamic=self._dynamic)
 
 
 def cleaned(aligned: Aligned, names: Sequence[str], trusted: Flags, *, dynamic: bool) -> Aligned:
     """Leave out the codes, spikes and stuck stretches, but for values that are `trusted`."""
-    count = len(aligned.inputs)
-    if all(bad_values.is_sound(s, output=row >= count) for row, s in enumerate(aligned.signals)):
-        return aligned
-    signals = aligned.signals.copy()
-    faults: Faults = []
-    for row, signal in reversed(list(enumerate(signals))):
-        coded = bad_values.codes(signal) & ~trusted[row]
-        # An input may truly step to 999 or -100, and then the plant answers.
-        level = coded & ((signal == 999) | ~bad_values.is_code(signal)) if coded.any() else coded
-        if row < count and dynamic and answered(signals[:count], row, level, signals[count:]):
-            coded &= ~level
-        _mark(faults, signal, row, CODE, coded)
-    faults += output_faults(signals, aligned, trusted, dynamic=dynamic)
-    for row, signal in enumerate(signals[:count]):
-        spikes = bad_values.input_spikes(signals[:count], row, signals[count:], ordered=dynamic)
-        _mark(faults, signal, row, SPIKE, spikes & ~trusted[row])
-    dead = _flags(signals[0], [np.flatnonzero(at) for _, what, at in faults if what == STUCK])
-    for row, signal in enumerate(signals[:count] if dynamic else ()):
-        extremes = bad_values.ends(signal)
-        held = [
-            r for r in bad_values.frozen(signal) if not bad_values.side_of(signal[r[0]], extremes)
-        ]
-        errors = [
-            misfits(signals[:count], y, _flags(signal, held)) for y in signals[count:] if held
-        ]
+    screening = Screening(aligned, names, trusted, dynamic=dynamic)
+    screening.check_output_codes()
+    screening.check_input_codes()
+    screening.check_outputs()
+    screening.check_input_spikes()
+    screening.check_input_repeats()
+    return screening.result()
+
+
+def _stuck_input(inputs: Floats, row: int, outputs: Floats, frozen: Flags) -> list[Ints]:
+    """Give the stretches where an input is frozen, and neither saturated nor truly held."""
+    if not (held := bad_values.frozen(signal := inputs[row])):
+        return []
+    extremes = bad_values.ends(signal)
+    held = [rows for rows in held if not bad_values.side_of(signal[rows[0]], extremes)]
+    errors = [misfits(inputs, output, _flags(signal, held)) for output in outputs if held]
+
+    def is_stuck(rows: Ints) -> bool:
         # An input that is truly held still explains the outputs. A frozen link stops them too.
-        stuck = [
-            rows
-            for rows in held
-            if dead[rows].mean() > 0.9 or any(spread(each[rows]) > MISFIT for each in errors)
-        ]
-        _mark(faults, signal, row, STUCK, _flags(signal, stuck) & ~trusted[row])
-    return without(aligned, names, faults, dynamic=dynamic)
+        off = bad_values.ends(np.array([spread(each[rows]) for each in errors]))[1]
+        if frozen[rows].mean() > 0.9 or off > MISFIT:
+            return True
+        return bool(np.isnan(off)) and bad_values.falls_silent(signal, rows)
 
-
-def output_faults(signals: Floats, aligned: Aligned, trusted: Flags, *, dynamic: bool) -> Faults:
-    """Find the outputs' spikes and stuck stretches, and set them to NaN in `signals`, a copy."""
-    inputs, bounds = len(aligned.inputs), aligned.bounds
-    faults: Faults = []
-    for row, signal in enumerate(signals[inputs:], inputs):
-        spikes = bad_values.output_spikes(signal, signals[:inputs], bounds, ordered=dynamic)
-        _mark(faults, signal, row, SPIKE, spikes & ~trusted[row])
-        if stuck := dynamic and _stuck(signals[:inputs], signal, bounds):
-            _mark(faults, signal, row, STUCK, _flags(signal, stuck) & ~trusted[row])
-    return faults
+    return list(filter(is_stuck, held))
 
 
 def _stuck(inputs: Floats, output: Floats, bounds: Ints) -> list[Ints]:
@@ -77,12 +134,15 @@ def _stuck(inputs: Floats, output: Floats, bounds: Ints) -> list[Ints]:
     dead_zone = len(bad_values.runs(output == 0)[0]) > 2
     for rows in stretches:
         level, side = output[rows[0]], bad_values.side_of(output[rows[0]], extremes)
-        if _rests(rows, moves) or (dead_zone and not side and not level):
+        side *= bool(level in extremes or (output == level).sum() > len(rows))  # A limit recurs.
+        if _rests(rows, moves) or (not level and (side or dead_zone)):
             continue
         first = rows[0] in bounds  # A run may start at rest, and wait out a dead time.
         long = len(rows) > REACH * (4 if first else 1)
         noisy = not side and not first and bad_values.is_noisy_around(output, rows)
-        if noisy and (not len(inputs) or np.ptp(inputs[:, rows[1:]], axis=1).any()):
+        # Noise that the inputs bring may stop with them.
+        before, until = np.searchsorted(moves, [rows[0] - 2 * SHORT, rows[0]])
+        if noisy and (until - before < SHORT / 2 or np.ptp(inputs[:, rows[1:]], axis=1).any()):
             stuck.append(rows)
         elif noisy or (levels[level] == 1 and long):
             # The inputs tell whether it should have moved: at a limit, away from that. The last
@@ -103,30 +163,6 @@ def _rests(rows: Ints, moves: Ints) -> bool:
         return False
     stopped, resumed = rows[0] - moves[place - 1], rows[-1] + 1 - moves[place]
     return bool(stopped > 0 and 0 <= resumed <= len(rows) / 4 and 0 <= stopped - resumed <= 3)
-
-
-def without(aligned: Aligned, names: Sequence[str], faults: Faults, *, dynamic: bool) -> Aligned:
-    """Set bad outputs to NaN, and drop the rows of bad inputs, so that no lag crosses them."""
-    if not (faults := [fault for fault in faults if fault[2].any()]):
-        return aligned
-    signals, notes = aligned.signals.copy(), []
-    for row, what, where in sorted(faults, key=lambda fault: fault[0]):
-        first, count = int(where.argmax()), int(where.sum())
-        notes.append(
-            f"{names[row]!r} {what} ({aligned.signals[row, first]:g} at row "
-            f"{aligned.labels[[first]].tolist()[0]}), so {count:,} row{'s' * (count > 1)} of it "
-            f"{'are' if count > 1 else 'is'} left out. If the values are real, "
-            f"give trust={names[row]!r}."
-        )
-        signals[row, where] = np.nan
-    aligned = replace(aligned, signals=signals, notes=(*aligned.notes, *notes))
-    return aligned.on(np.asarray(~np.isnan(aligned.inputs).any(axis=0)), dynamic=dynamic)
-
-
-def _mark(faults: Faults, signal: Floats, row: int, what: str, where: Flags) -> None:
-    if where.any():
-        faults.append((row, what, where))
-        signal[where] = np.nan
 
 
 def _flags(signal: Floats, stretches: Sequence[Ints]) -> Flags:

@@ -49,10 +49,11 @@ class Dataset:
     time: str | None
     units: dict[str, str]
     aligned: Aligned
+    trusted: Flags  # The values of `signals` that `trust` covers.
     _times: pd.Index | None  # The column `time` on the usable rows.
     _missing: dict[str, int]
     _status: dict[str, dict[str, int]]  # How often each word stood in place of a number.
-    _uncleaned: tuple[Any, Flags] | None = None  # With its bad values, and those to trust.
+    _uncleaned: Any = None  # The same with its bad values.
 
     def __init__(
         self,
@@ -100,7 +101,8 @@ class Dataset:
         index = aligned.index.copy(deep=True)
         self.aligned = replace(aligned, index=index, notes=(*notes, *left_out, *aligned.notes))
         self._times = roles.clock_cells(frames, self.time, aligned.rows)
-        self._clean(aligned.usable(spans.trusted(trust, frames, self.time, self._names)))
+        self.trusted = aligned.usable(spans.trusted(trust, frames, self.time, self._names))
+        self._clean()
         self._check_rows()
 
     @property
@@ -144,8 +146,8 @@ class Dataset:
     def notes(self) -> list[str]:
         """What was handled in the data, in plain sentences."""
         notes = list(self.aligned.notes)
-        for name, words in self._status.items():
-            if words:
+        for name in self._names:
+            if words := self._status[name]:
                 notes.append(
                     f"Status text in {name!r} is taken as missing: {listed(words, most=5)} "
                     f"({sum(words.values()):,} in all)."
@@ -198,12 +200,12 @@ class Dataset:
         """
         if not 0 < fraction < 1:
             raise ValueError(f"The fraction to split at must be between 0 and 1, not {fraction}.")
-        whole, trusted = self._uncleaned or (self, None)
+        whole: Self = self._uncleaned or self
         cut = round(fraction * len(whole))
         first, rest = whole._part(0, cut), whole._part(cut, len(whole))
-        if trusted is not None:
-            first._clean(trusted[:, :cut])
-            rest._clean(trusted[:, cut:])
+        if self._uncleaned is not None:
+            first._clean()
+            rest._clean()
         try:
             first._check_rows()
         except ValueError as error:
@@ -219,10 +221,9 @@ class Dataset:
         part, others = copy.copy(self), set(self.outputs) - {output}
         part.outputs, part._uncleaned = (output,), None
         part.units = {name: unit for name, unit in self.units.items() if name not in others}
-        part._missing = {name: self._missing[name] for name in part._names}
-        part._status = {name: self._status[name] for name in part._names}
         kept = [self._names.index(name) for name in part._names]
         part.aligned = replace(self.aligned, signals=self.signals[kept], outputs=1)
+        part.trusted = self.trusted[kept]
         return part
 
     def to_dict(self) -> dict[str, Any]:
@@ -233,6 +234,8 @@ class Dataset:
             usable["row"] = aligned.rows
         if self._times is not None:
             usable["time"] = self._times
+        for row in np.flatnonzero(self.trusted.any(axis=1)):
+            usable[f"trusted {row}"] = self.trusted[row]
         return {
             "inputs": list(self.inputs),
             "outputs": list(self.outputs),
@@ -240,8 +243,8 @@ class Dataset:
             "time": self.time,
             "period": self.period,
             "units": dict(self.units),
-            "missing": dict(self._missing),
-            "status": copy.deepcopy(self._status),
+            "missing": {name: self._missing[name] for name in self._names},
+            "status": {name: dict(self._status[name]) for name in self._names},
             "notes": list(aligned.notes),
             "bounds": self.bounds.tolist(),
             "usable": pack(usable),
@@ -269,6 +272,8 @@ class Dataset:
                 tuple(saved["notes"]),
                 len(data.outputs),
             )
+            flags = [f"trusted {row}" for row in range(len(data._names))]
+            data.trusted = usable.reindex(columns=flags, fill_value=False).to_numpy(bool).T
             # The compiled kernels index by these bounds without checking them.
             if bounds[0] != 0 or bounds[-1] != len(usable) or (np.diff(bounds) <= 0).any():
                 raise ValueError("its segments do not match its rows")
@@ -306,14 +311,17 @@ class Dataset:
         """How often each output is measured."""
         return np.asarray(np.count_nonzero(~np.isnan(self.aligned.measured), axis=1))
 
-    def _clean(self, trusted: Flags) -> None:
-        whole = copy.copy(self)
-        self._uncleaned = whole, trusted
-        self.aligned = cleaned(whole.aligned, self._names, trusted, dynamic=self.dynamic)
-        if whole._times is not None and len(self) < len(whole):
-            places = np.arange(len(whole), dtype=np.float64)
-            kept = self.aligned.values(whole.aligned.series(places, ""))
-            self._times = whole._times[kept.astype(np.int64)]
+    def _clean(self) -> None:
+        self._uncleaned = whole = copy.copy(self)
+        self.aligned = cleaned(whole.aligned, self._names, self.trusted, dynamic=self.dynamic)
+        if len(self) < len(whole):
+            places = whole.aligned.series(np.arange(len(whole), dtype=np.float64), "")
+            self._follow(self.aligned.values(places).astype(np.int64))
+
+    def _follow(self, rows: Ints | slice) -> None:
+        """Keep `rows` of what runs along the signals."""
+        self.trusted = self.trusted[:, rows]
+        self._times = None if self._times is None else self._times[rows]
 
     def _part(self, start: int, stop: int) -> Self:
         part = copy.copy(self)
@@ -325,7 +333,7 @@ class Dataset:
             index=self.aligned.labels[start:stop],
             rows=None,
         )
-        part._times = None if self._times is None else self._times[start:stop]
+        part._follow(slice(start, stop))
         return part
 
     def _check_roles(self) -> None:

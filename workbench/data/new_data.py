@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.arrays import Flags, Floats
-from workbench.data import bad_values, cleaning, spans
+from workbench.data import bad_values, spans
 from workbench.data.aligned import Aligned, Tables, align, experiments
+from workbench.data.cleaning import CODE, SPIKE, Screening
 from workbench.data.columns import column, names_of, numbers, spelling, status_text
 from workbench.data.historian import by_tag
 from workbench.data.units import conversion, name_and_unit, unit_of
@@ -36,8 +37,8 @@ def align_new(
 ) -> Aligned:
     """Do as `align` for a model that knows the `units` and `ranges` of its training data.
 
-    Unless the outputs are to be `scored`, each is judged by its own value alone, so that no later
-    one can change how a free run starts.
+    Unless the outputs are to be `scored`, each is judged by its own value alone and tells nothing
+    of the inputs, so that no later one can change a free run.
     """
     names = [*inputs, *([outputs] if isinstance(outputs, str) else outputs)]
     given, notes = experiments(tables), list[str]()
@@ -50,24 +51,17 @@ def align_new(
     aligned = aligned.noted(*dict.fromkeys(notes))
     trusted = aligned.usable(spans.trusted(trust, frames, time, names))
 
-    signals, count = aligned.signals, len(inputs)
-    faults = [
-        (row, what, where & ~trusted[row])
-        for row, (name, signal) in enumerate(zip(names, signals, strict=True))
-        for what, where in _faults(
-            signal, aligned.extremes[row], ranges.get(name), alone=row >= count, ordered=dynamic
-        ).items()
-    ]
-    if scored and not all(bad_values.is_sound(y, output=True) for y in aligned.measured):
-        signals = signals.copy()
-        for row, _, where in faults:
-            signals[row, where] = np.nan
-        for row, signal in enumerate(signals[count:], count):
-            where = bad_values.codes(signal) & ~trusted[row]
-            faults.append((row, cleaning.CODE, where))
-            signal[where] = np.nan
-        faults += cleaning.output_faults(signals, aligned, trusted, dynamic=dynamic)
-    clean = cleaning.without(aligned, names, faults, dynamic=dynamic)
+    screening = Screening(aligned, names, trusted, dynamic=dynamic)
+    for row, (name, signal) in enumerate(zip(names, aligned.signals, strict=True)):
+        known, alone = ranges.get(name), row >= len(inputs)
+        faults = _faults(signal, aligned.extremes[row], known, alone=alone, ordered=dynamic)
+        for what, where in faults.items():
+            screening.mark(row, what, where)
+    if scored:
+        screening.check_output_codes()
+        screening.check_outputs()
+    screening.check_input_repeats(by_outputs=scored)
+    clean = screening.result()
     near, far = _outside(clean, names, ranges)
     for note in [*clean.notes[told:], *far]:
         warnings.warn(note, DataWarning, stacklevel=5)
@@ -141,8 +135,8 @@ def _faults(
         if not (low <= -90 or high >= 999):
             return {}
         if alone:
-            return {cleaning.CODE: bad_values.is_code(signal) & (signal < 0) & (signal > -1e20)}
-        return {cleaning.CODE: bad_values.codes(signal)}
+            return {CODE: bad_values.is_code(signal) & (signal < 0) & (signal > -1e20)}
+        return {CODE: bad_values.codes(signal)}
     span = known[1] - known[0]
     least, most = max(known[0] - span, -90 if known[0] >= 0 else -np.inf), known[1] + span
     if not (low < least or high > most):
@@ -150,7 +144,7 @@ def _faults(
     beyond = (signal < least) | (signal > most)
     coded = beyond & bad_values.is_code(signal)
     if alone:
-        return {cleaning.CODE: coded}
+        return {CODE: coded}
     # A signal that sweeps through 999 on its way holds no code.
     rest = bad_values.ends(signal[~coded])
     coded &= ~((signal > rest[0]) & (signal < rest[1]) & bad_values.varied(signal[beyond]))
@@ -162,7 +156,7 @@ def _faults(
     spikes &= bad_values.apart(np.where(coded, np.nan, signal), ordered=ordered)
     for start, stop in zip(*bad_values.runs(spikes), strict=True):
         spikes[start:stop] = stop - start <= bad_values.SHORT
-    return {cleaning.CODE: coded, cleaning.SPIKE: spikes}
+    return {CODE: coded, SPIKE: spikes}
 
 
 def _outside(aligned: Aligned, names: Sequence[str], ranges: Ranges) -> tuple[list[str], list[str]]:

@@ -43,10 +43,12 @@ def _gross(output: Floats, features: Floats, early: Flags, ordered: bool) -> Fla
     return gross
 
 
-def outliers(signals: Floats, bounds: Ints, evidence: Floats, ordered: bool) -> Ints:
+def outliers(
+    signals: Floats, bounds: Ints, evidence: Floats, ordered: bool, trusted: Flags
+) -> Ints:
     """The samples whose output is far from what the inputs and, if `ordered`, its neighbours say.
 
-    `evidence` ranks each input and lag, as `lags.lag_evidence` does.
+    `evidence` ranks each input and lag, as `lags.lag_evidence` does. A `trusted` sample is none.
     """
     measured = np.flatnonzero(~np.isnan(signals[-1]))
     found = [measured[:0]]
@@ -56,5 +58,5 @@ def outliers(signals: Floats, bounds: Ints, evidence: Floats, ordered: bool) -> 
                 rows - bounds[np.searchsorted(bounds, rows, "right") - 1] < evidence.shape[1] - 1
             )
             features = _features(signals, rows, evidence)
-            found.append(rows[_gross(signals[-1, rows], features, early, ordered)])
+            found.append(rows[_gross(signals[-1, rows], features, early, ordered) & ~trusted[rows]])
     return np.concatenate(found)

@@ -138,7 +138,8 @@ class Problem:
     @cached
     def outliers(self) -> Ints:
         """The rows whose output is grossly wrong. Objectives score them, but fitting does not."""
-        return outliers(self.data.signals, self.data.bounds, self.evidence, self.is_dense)
+        data = self.data
+        return outliers(data.signals, data.bounds, self.evidence, self.is_dense, data.trusted[-1])
 
     @cached
     def cleaned(self) -> Records:
