@@ -300,7 +300,8 @@ def _after(flags: Flags, reach: int) -> Flags:
 
 def _inner(values: Floats, share: float = 0.02) -> tuple[float, float]:
     """Give the range without a `share` of the values at each end, or NaN if there is none."""
-    low, high = pd.Series(values).quantile([share, 1 - share])
+    known = values[~np.isnan(values)]
+    low, high = np.quantile(known if len(known) else [np.nan], [share, 1 - share])
     return low, high
 
 

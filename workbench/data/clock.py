@@ -12,7 +12,7 @@ import pandas as pd
 from workbench.arrays import Flags, Floats, Ints
 from workbench.data.columns import column, names_of, numbers, refuse_infinities
 from workbench.data.findings import Findings
-from workbench.data.stamps import DAY, counted_stamps, parse_stamps, usual_period
+from workbench.data.stamps import DAY, as_stamps, usual_period
 
 HOLE = 1.5  # A step of more periods than this is a hole.
 JITTER = 0.35  # A step further than this from a whole number of periods is off the beat.
@@ -67,12 +67,7 @@ def clock_of(table: pd.DataFrame, time: str | None) -> pd.Index | None:
         name, cells = time, table.index.to_series()
     else:
         cells = column(table, name)
-    stamps = cells if cells.dtype.kind in "mM" else None
-    if cells.dtype.kind not in "mMfiu":
-        stamps = parse_stamps(cells.astype("str"), name)
-    elif stamps is None and name not in table.attrs.get("units", {}):
-        stamps = counted_stamps(cells, name)
-    if stamps is not None:
+    if (stamps := as_stamps(cells, name, table.attrs.get("units", {}))) is not None:
         clock: pd.Index = pd.Index(stamps)
         return clock
     values = numbers(cells)
@@ -94,13 +89,10 @@ def seconds_of(clock: pd.Index) -> Floats:
     """Give a clock in seconds from an arbitrary origin, with NaN where it is missing."""
     if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex):
         return clock.to_numpy(np.float64)
-    ticks, missing = _ticks(clock), np.asarray(clock.isna())
     # Subtracting first keeps the nanoseconds that a float of the whole date would lose.
-    origin = ticks[missing.argmin()] if len(ticks) else 0
-    seconds: Floats = (ticks - origin) / _ticks_per_second(clock)
-    seconds[missing] = np.nan
+    seconds: Floats = np.asarray(clock - clock.dropna()[:1].min()) / np.timedelta64(1, "s")
     if isinstance(clock, pd.TimedeltaIndex) and clock.max() < pd.Timedelta(days=1):
-        seconds[~missing] = _past_midnight(seconds[~missing])
+        seconds[clock.notna()] = _past_midnight(seconds[clock.notna()])
     return seconds
 
 
@@ -141,7 +133,7 @@ def timeline(
     found.add("A row has no time and is left out", labels, np.flatnonzero(np.isnan(seconds)))
     rows = in_order(seconds, signals, labels, found, uneven=uneven)
     steps = np.diff(seconds[rows])
-    typical = _typical(steps)
+    typical = usual_step(steps)
     repeats = steps == 0 if uneven else _repeats(steps / typical)
     if not uneven:
         _refuse_two_rates(steps, labels[rows[1:]])
@@ -153,9 +145,7 @@ def timeline(
     elif len(rows) < len(seconds) or (np.diff(rows) < 0).any():
         signals = signals.take(rows, axis=1)
 
-    longest = HOLE * typical
-    if uneven and (steps > 0).any():
-        longest = UNEVEN_HOLE * float(np.quantile(steps[steps > 0], 0.9, method="lower"))
+    longest = UNEVEN_HOLE * usual_step(steps, 0.9) if uneven else HOLE * typical
     holes, back = steps > longest, steps < 0
     found.add(_HOLE_NOTE, labels, rows[1:][holes])
     found.add(
@@ -175,25 +165,17 @@ def _holds_stamps(index: pd.Index) -> bool:
     return isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex)
 
 
-def _ticks(clock: pd.DatetimeIndex | pd.TimedeltaIndex) -> Ints:
-    return np.asarray(clock.array.view(np.int64))
-
-
-def _ticks_per_second(clock: pd.DatetimeIndex | pd.TimedeltaIndex) -> float:
-    return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[clock.unit]
-
-
 def _exact_beat(clock: pd.Index) -> tuple[float, Ints] | None:
     """Give the period and the holes of stamps that otherwise rise in equal steps, as most do."""
     if not isinstance(clock, pd.DatetimeIndex | pd.TimedeltaIndex) or pd.isna(clock[0]):
         return None
-    steps = np.diff(_ticks(clock))
+    steps = np.diff(np.asarray(clock.array.view(np.int64)))
     beat = int(steps[0])
     odd = np.flatnonzero(steps != beat)
     exact = beat > 0 and len(odd) <= TOLERATED * len(steps) and (steps[odd] > HOLE * beat).all()
     if not exact or clock[odd + 1].hasnans:
         return None
-    return beat / _ticks_per_second(clock), odd + 1
+    return float(seconds_of(clock[:2])[1]), odd + 1
 
 
 def _skipped_row_numbers(labels: pd.Index) -> Ints:
@@ -204,11 +186,10 @@ def _skipped_row_numbers(labels: pd.Index) -> Ints:
     return np.flatnonzero(skips & (skips.mean() < 0.5)) + 1
 
 
-def _typical(steps: Floats) -> float:
-    """Give the median forward step, taking the shorter of two in the middle."""
+def usual_step(steps: Floats, share: float = 0.5) -> float:
+    """Give the step that a `share` of the forward steps do not exceed, or 1 if there is none."""
     forward = steps[steps > 0]
-    middle = (len(forward) - 1) // 2
-    return float(np.partition(forward, middle)[middle]) if len(forward) else 1.0
+    return float(np.quantile(forward, share, method="lower")) if len(forward) else 1.0
 
 
 def in_order(
@@ -229,7 +210,7 @@ def in_order(
         # would shuffle two stretches of the plant's history together.
         steps = np.diff(seconds[ordered])
         # With no beat to go by, a stray row shows as three leaps in the file, and no more.
-        mixed = np.abs(np.diff(ordered)) > 1 if uneven else steps < _typical(steps) / 2
+        mixed = np.abs(np.diff(ordered)) > 1 if uneven else steps < usual_step(steps) / 2
         if _conflicts(signals, ordered, mixed).sum() >= (4 if uneven else 2) * len(back):
             return rows
     found.add("A row is out of order, and is sorted by time", labels, rows[back])

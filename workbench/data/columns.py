@@ -1,23 +1,13 @@
 """Finding a table's columns by name, and reading them as numbers."""
 
 import difflib
-import re
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from workbench.arrays import Floats
-
-NUMBER = r"(?i)[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf(?:inity)?)"
-STATUS = re.compile(
-    r"(?i)#.*[!?]|#?n/?a|nan|nat|null|none|bad.*|error|[-?*]+|no data|i/o timeout|[-+]?inf(inity)?"
-)
-_ON = "1 true on open opened run running start started yes active enabled auto high ein"
-_OFF = "0 false off close closed shut stop stopped no inactive disabled man manual low aus"
-_STATES = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
+from workbench.data.numerals import readings, states, to_numbers
 
 
 def names_of(table: pd.DataFrame) -> list[str]:
@@ -72,37 +62,7 @@ def numbers(cells: pd.Series) -> Floats:
             return cells.to_numpy(np.float64)
         return cells.to_numpy(np.float64, na_value=np.nan)
     text = cells.astype("str").str.strip()
-    if (values := states(text)) is not None:
-        return values
-    return plain_numbers(pa.array(text.replace({"True": "1", "False": "0"})))
-
-
-def plain_numbers(cells: pa.Array) -> Floats:
-    """Read the text that is a number as programs write them, with NaN for the rest."""
-    try:
-        # A look at the first character sets most words aside, far quicker than a pattern.
-        plain = pc.and_(pc.greater(cells, "+"), pc.less(cells, ":"))
-        plain = pc.or_(plain, pc.equal(cells, "inf"))
-        values = pc.if_else(plain, cells, None).cast(pa.float64())
-    except pa.ArrowInvalid:
-        plain = pc.match_substring_regex(cells, f"^(?:{NUMBER})$")
-        values = pc.if_else(plain, cells, None).cast(pa.float64())
-    return np.require(values.to_numpy(zero_copy_only=False), np.float64, "W")
-
-
-def states(text: pd.Series) -> Floats | None:
-    """Read a column of two states, such as ON and OFF, as 1 and 0; None if it is something else."""
-    for cells in (text.iloc[:100], text):  # The first few rule most columns out.
-        words = {
-            word: word.lower() for word in cells.dropna().unique() if not STATUS.fullmatch(word)
-        }
-        if not set(words.values()) <= {"", *_STATES}:
-            return None
-    worth = {word: _STATES[lower] for word, lower in words.items() if lower}
-    spelt = {word.lower() for word in worth if word.isalpha()}
-    if not spelt or len({_STATES[word] for word in spelt}) < len(spelt):
-        return None  # OFF, LOW and HIGH are three states.
-    return text.map(worth).to_numpy(np.float64, copy=True)
+    return to_numbers(text, None) if (values := states(text)) is None else values
 
 
 def status_text(cells: pd.Series, values: Floats, name: str) -> dict[str, int]:
@@ -115,7 +75,8 @@ def status_text(cells: pd.Series, values: Floats, name: str) -> dict[str, int]:
         return {}
     words = cells[np.isnan(values)].dropna().astype("str").str.strip()
     words = words[words != ""]
-    misspelt = words[words.str.fullmatch(r"[-+−]?\d[\d.,' ]*(?:[eE][-+]?\d+)?\s*%?")]
+    counts = words.value_counts(sort=False)
+    misspelt = words[words.isin([word for word in counts.index if readings(word)])]
     if len(misspelt) or (len(words) and np.isnan(values).all()):
         culprits = misspelt if len(misspelt) else words
         raise ValueError(
@@ -123,7 +84,7 @@ def status_text(cells: pd.Series, values: Floats, name: str) -> dict[str, int]:
             f"{culprits.iloc[0]!r}. Convert it to numbers (read_table reads decimal commas), "
             "or leave it out."
         )
-    return {str(word): int(count) for word, count in words.value_counts().items()}
+    return {str(word): int(count) for word, count in counts.items()}
 
 
 def refuse_infinities(values: Floats, name: str, labels: pd.Index) -> None:

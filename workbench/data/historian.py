@@ -137,19 +137,17 @@ def _on_one_clock(
         timed = clock.notna().to_numpy()
         # The second time that a stamp comes, as in autumn, it is another row.
         keys = [clock[timed], clock[timed].groupby(clock[timed].to_numpy()).cumcount()]
-        columns[name] = cells[timed].set_axis(pd.MultiIndex.from_arrays(keys, names=[0, 1]))
-    rows = pd.concat(
-        [cells.iloc[:0].reindex(cells.index) for cells in columns.values()]
-    ).index.unique()
-    if len(rows) > len(next(iter(columns.values()))):
-        rows = rows.sort_values()
-    if len(rows) * len(columns) > limits.FILE_BYTES / 8:
+        columns[name] = cells[timed].set_axis(pd.MultiIndex.from_arrays(keys, names=[None, None]))
+    times = pd.concat([clock for clock, _ in tags.values()]).nunique()
+    if times * len(columns) > limits.FILE_BYTES / 8:
         raise ValueError(
-            f"Its {len(columns):,} tags at {len(rows):,} different times pass the limit of "
+            f"Its {len(columns):,} tags at {times:,} different times pass the limit of "
             f"{limits.FILE_BYTES:,} bytes as a table; export fewer tags."
         )
-    wide = pd.DataFrame({name: cells.reindex(rows).array for name, cells in columns.items()})
-    wide.insert(0, f"{time} (clock)" if time in wide else time, rows.get_level_values(0))
+    wide = pd.concat(columns, axis=1, sort=False)
+    if len(wide) > len(next(iter(columns.values()))):
+        wide = wide.sort_index()
+    wide = wide.droplevel(1).reset_index(names=f"{time} (clock)" if time in wide else time)
     units = {name: unit for name, unit in table.attrs.get("units", {}).items() if name in wide}
     wide.attrs = table.attrs | {"units": units, "notes": [*table.attrs.get("notes", []), note]}
     return wide

@@ -1,6 +1,5 @@
 """Putting a table on an even grid in time."""
 
-import re
 from collections.abc import Collection
 from datetime import timedelta
 
@@ -20,10 +19,12 @@ from workbench.data.clock import (
     in_order,
     seconds_of,
     seconds_per_unit,
+    usual_step,
 )
-from workbench.data.columns import NUMBER, column, names_of, numbers
+from workbench.data.columns import column, names_of, numbers
 from workbench.data.findings import Findings
 from workbench.data.historian import stacked_roles
+from workbench.data.numerals import readings
 
 Period = str | float | timedelta
 
@@ -114,8 +115,8 @@ def resampled(
 def _duration(period: Period) -> pd.Timedelta:
     try:
         # pandas would take a bare number, even in quotes, as nanoseconds.
-        bare = re.fullmatch(NUMBER, str(period))
-        step = pd.Timedelta(float(bare[0]), "s") if bare else pd.Timedelta(period)
+        bare = readings(str(period)).get(".")
+        step = pd.Timedelta(period) if bare is None else pd.Timedelta(bare, "s")
         if step > pd.Timedelta(0):
             return step
     except (ValueError, OverflowError):
@@ -128,8 +129,8 @@ def _duration(period: Period) -> pd.Timedelta:
 def _stretches(places: Floats) -> Ints:
     """Give the rows that start a stretch: the clock steps back, or the whole log falls silent."""
     steps = np.diff(places)
-    usual = np.quantile(steps[steps > 0], 0.9, method="lower") if (steps > 0).any() else 0
-    return np.flatnonzero(np.append(True, (steps < 0) | (steps > max(UNEVEN_HOLE * usual, 2))))
+    silent = steps > max(UNEVEN_HOLE * usual_step(steps, 0.9), 2)
+    return np.flatnonzero(np.append(True, (steps < 0) | silent))
 
 
 def _without_strays(
@@ -165,11 +166,10 @@ def _held(signal: Floats, places: Floats, stretch: Ints, count: int) -> Floats:
         return np.full(count, np.nan)
     waits = np.diff(places, append=count)
     within = waits[:-1][(waits[:-1] > 0) & (np.diff(stretch) == 0)]
-    ends = np.append(places[1:], count)
-    usual = np.median(within) if len(within) else 0
+    ends, usual = np.append(places[1:], count), usual_step(within)
     if len(within) >= 2 * SHORT and np.mean(np.abs(within - usual) <= usual / 2) > 0.8:
         # It is logged by the clock and not on change, so a long wait is a hole.
-        hole = waits > HOLE * np.quantile(within, 0.95, method="lower")
+        hole = waits > HOLE * usual_step(within, 0.95)
         hole |= np.diff(stretch, append=-1) != 0
         ends[hole] = np.minimum(ends, np.minimum(places + usual, np.floor(places) + 1))[hole]
     cuts = np.unique(np.concatenate([places, ends, np.arange(count + 1)]))

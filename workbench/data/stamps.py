@@ -1,14 +1,13 @@
 """Dates and times written as text, or as counts of days."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from workbench.arrays import Floats
 
 DAY = 86_400.0
 
@@ -34,6 +33,11 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = r"(?:(?:\d+:\d\d:\d\d|\d\d?\.\d\d\.\d\d)(?:[.,]\d+)?|\d+:\d\d(?:\.\d+)?)(?:\s?[ap]m)?"
 _ZONE = r"\s?(?:z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|mes?z|[a-z]{1,3}t)"
 STAMP = rf"(?i:{_WEEKDAY}(?:{_DATE})(?:[t_, ]+{_TIME}(?:{_ZONE})?)?|{_TIME})"
+_CLOCK_FACE = (
+    r"^(?:[t_. ]*(?P<hour>\d+)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<fraction>\.\d+)?"
+    r"\s?(?P<half>[ap]m)?\s?(?P<zone>[a-z]{0,4})"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?\s*$"
+)
 
 _PLAIN_ORDERS = ["%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"]
 _DAY_FIRST = ["%d %m %Y", "%d %m %y"]
@@ -41,22 +45,29 @@ _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 _RARE_ORDER = "%y %m %d"
 
 
-def parse_stamps(text: pd.Series, name: str, dayfirst: bool | None = None) -> pd.Series | None:
-    """Give text as dates, or as durations if it has only times; None if it is something else.
+def as_stamps(
+    cells: pd.Series, name: str, units: Collection[str], dayfirst: bool | None = None
+) -> pd.Series | None:
+    """Give a column as dates, or as durations if it has only times; None if it is something else.
 
     Stamps with an offset, or in several named zones, come back in UTC. A cell that is no stamp is
-    missing.
+    missing. Numbers are no stamps in the columns that have `units`.
     """
+    if cells.dtype.kind in "mM":
+        return cells
+    if cells.dtype.kind in "fiu":
+        return None if name in units else _counted_stamps(cells, name)
+    text = cells.astype("str")
     filled = text.dropna()
     sample = filled.iloc[:: len(filled) // 200 + 1].str.strip()
     stamped = sample[sample.str.fullmatch(STAMP)]
     if 2 * len(stamped) <= len(sample):
         return None
     if _are_times(stamped, name):
-        codes, times = pd.factorize(text, use_na_sentinel=False)
-        return pd.Series(_durations(np.array([_seconds(t) for t in times])[codes]), text.index)
+        return pd.Series(_durations(_clock_faces(pa.array(text))["seconds"]), text.index)
     for unit in ("us", "ns"):
         with suppress(pa.ArrowInvalid):
+            pa.array(sample).cast(pa.timestamp(unit))  # A cast takes long to fail on every row.
             return pd.Series(pa.array(text).cast(pa.timestamp(unit)).to_pandas().array, text.index)
     return _spelt_stamps(text, name, dayfirst)
 
@@ -67,7 +78,7 @@ def usual_period(seconds: float) -> float | None:
     return nearest if abs(nearest - seconds) <= 0.01 * nearest else None
 
 
-def counted_stamps(counts: pd.Series, name: str) -> pd.Series | None:
+def _counted_stamps(counts: pd.Series, name: str) -> pd.Series | None:
     """Read Excel's or MATLAB's day numbers, or Unix time in less than seconds, as dates."""
     pattern = (
         r"(?i)(.*[ _.])?(date(num)?|datum|(date[ _/]?)?time([ _]?stamp)?|zeit)( \(column \d+\))?|t"
@@ -114,27 +125,23 @@ def _spelt_stamps(text: pd.Series, name: str, dayfirst: bool | None) -> pd.Serie
     parts = pc.extract_regex(
         pa.array(text.str.strip()), rf"(?i)^{_WEEKDAY}(?P<date>{_DATE})(?P<time>.*)"
     )
-    (days, dates), (moments, times) = (
-        pd.factorize(pc.struct_field(parts, part).to_pandas(), use_na_sentinel=False)
-        for part in ["date", "time"]
-    )
-    seconds = np.array([_seconds(time) for time in times])
-    zones = (
-        pd.Series(times).str.lower().str.extract(r"\d\s?(?:[ap]m\s?)?(utc|mes?z|[a-z]{1,3}t)$")[0]
-    )
+    days, dates = pd.factorize(pc.struct_field(parts, "date").to_pandas(), use_na_sentinel=False)
+    times = _clock_faces(pc.struct_field(parts, "time"))
+    seconds, zones = times["seconds"], times["zone"]
     if several := zones.nunique() > 1:  # Stamps in one zone stay as they are written.
         if unknown := set(zones.dropna()) - _ZONE_HOURS.keys():
             raise ValueError(
                 f"The times in column {name!r} change zone, and {min(unknown).upper()!r} is not "
                 "a known one. Export them in UTC, or with offsets such as +02:00."
             )
-        seconds -= 3600 * zones.map(_ZONE_HOURS).to_numpy(np.float64)
-    midnights = _midnights(pd.Series(dates), name, dayfirst, several_a_day=len(times) > 2)
+        seconds -= 3600 * zones.map(_ZONE_HOURS).astype(float)
+    midnights = _midnights(
+        pd.Series(dates), name, dayfirst, several_a_day=seconds.nunique(dropna=False) > 2
+    )
     if midnights is None:
         return None
-    stamps = pd.Series(midnights.to_numpy()[days] + _durations(seconds)[moments], text.index)
-    zoned = pd.Series(times).str.contains(r"(?i)(?:\dz|utc|[-+]\d\d(?::?\d\d)?)$").any()
-    return stamps.dt.tz_localize("UTC") if zoned or several else stamps
+    stamps = pd.Series(midnights.to_numpy()[days] + _durations(seconds), text.index)
+    return stamps.dt.tz_localize("UTC") if several or times["utc"].any() else stamps
 
 
 def _midnights(
@@ -172,25 +179,30 @@ def _midnights(
     return best
 
 
-_CLOCK_FACE = re.compile(
-    r"(?i)[t_, ]*(?:(\d+)[:.](\d\d)(?:[:.](\d\d))?([.,]\d+)?\s?([ap]m)?)?"
-    r"\s?[a-z]{0,4}(?:([-+])(\d\d):?(\d\d)?)?\s*"
-)
+def _clock_faces(times: pa.Array) -> pd.DataFrame:
+    """Read times of day: seconds less any offset, a named zone, and whether they are now in UTC.
+
+    Nothing at all is midnight.
+    """
+    codes, distinct = pd.factorize(pc.utf8_lower(times).to_pandas(), use_na_sentinel=False)
+    parts = pc.extract_regex(pa.array(distinct.str.replace(",", ".")), _CLOCK_FACE)
+    face = pa.Table.from_struct_array(parts).to_pandas()
+    count = face.drop(columns=["half", "zone", "sign"]).replace("", "0")
+    count = count.astype("double[pyarrow]").astype(float)
+    hour = count["hour"].mask(face["half"] > "", count["hour"] % 12 + 12 * (face["half"] == "pm"))
+    # 12:34.5 is minutes and seconds.
+    scale = np.where((face["fraction"] != "") & (face["second"] == ""), 1, 60)
+    offset = np.where(face["sign"] == "-", -60, 60) * (60 * count["hours"] + count["minutes"])
+    read = {
+        "seconds": scale * (60 * hour + count["minute"])
+        + count["second"]
+        + count["fraction"]
+        - offset,
+        "zone": face["zone"].where((face["sign"] == "") & ~face["zone"].isin(["", "z"])),
+        "utc": (face["sign"] > "") | face["zone"].isin(["z", "utc"]),
+    }
+    return pd.DataFrame(read).astype({"zone": "category"}).take(codes)
 
 
-def _seconds(time: object) -> float:
-    """Give a time of day, less any offset, in seconds; nothing at all is midnight."""
-    face = _CLOCK_FACE.fullmatch(time) if isinstance(time, str) else None
-    if face is None or (time and face[1] is None):
-        return np.nan
-    hour, minute, second, fraction, half, sign, zone_hour, zone_minute = face.groups("")
-    if fraction and not second:  # 12:34.5 is minutes and seconds.
-        hour, minute, second = "", hour, minute
-    hours = int(hour or 0) % 12 + 12 * (half.lower() == "pm") if half else int(hour or 0)
-    offset = int(f"{sign}1") * (3600 * int(zone_hour or 0) + 60 * int(zone_minute or 0))
-    seconds = float(f"0{second}{fraction.replace(',', '.')}")
-    return 3600 * hours + 60 * int(minute or 0) + seconds - offset
-
-
-def _durations(seconds: Floats) -> pd.TimedeltaIndex:
-    return pd.TimedeltaIndex(np.round(seconds * 1e6).astype("timedelta64[us]"))
+def _durations(seconds: pd.Series) -> pd.TimedeltaIndex:
+    return pd.TimedeltaIndex(np.round(seconds.to_numpy() * 1e6).astype("timedelta64[us]"))

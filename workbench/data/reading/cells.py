@@ -1,16 +1,16 @@
 """Giving columns of text their types: numbers, time stamps, or still text."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from workbench.data.columns import STATUS, states
+from workbench.arrays import Floats
+from workbench.data.numerals import STATUS, decimal_marks, is_value, readings, states, to_numbers
 from workbench.data.reading.grid import Grid
-from workbench.data.reading.numerals import decimal_marks, is_value, readings, to_numbers
-from workbench.data.stamps import counted_stamps, parse_stamps
+from workbench.data.stamps import as_stamps
 
 _SUMMARY = re.compile(
     r"(?i)(grand )?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|count"
@@ -27,42 +27,39 @@ def typed(
     texts = {name: cells for name, cells in table.items() if cells.dtype == "str"}
     samples = {str(name): _sample(cells) for name, cells in texts.items()}
     numeric = {name: cells for name, cells in samples.items() if _are_numbers(cells)}
-    columns, units, status = dict(table.items()), grid.cells.attrs.get("units", {}) | grid.units, {}
     marks = decimal_marks(numeric, decimal, either=grid.semicolons, others=grid.converted)
-    for name, mark in marks.items():
-        values, status[name] = to_numbers(texts[name], mark)
-        columns[name] = pd.Series(values, table.index, copy=False)
-        if any(cell.endswith("%") for cell in samples[name]):
-            units.setdefault(name, "%")
-
-    for name in samples.keys() - marks.keys():
-        if (switched := states(texts[name])) is not None and {0, 1} <= set(np.unique(switched)):
-            columns[name] = pd.Series(switched, table.index, copy=False)
-            status[name] = dict(Counter(texts[name][np.isnan(switched)].dropna()))
-
-    stamps = {}
-    for label, cells in columns.items():
+    units = table.attrs.get("units", {}) | grid.units
+    status = defaultdict(dict, table.attrs.get("status", {}))
+    columns, stamps = {}, {}
+    for label, cells in table.items():
         name = str(label)
-        if cells.dtype == "str":
-            stamps[name] = parse_stamps(cells, name, dayfirst)
-        elif cells.dtype.kind in "fi":
-            for code in missing:
-                if count := int((cells == code).sum()):
-                    status.setdefault(name, {})[f"{code:g}"] = count
-                    columns[name] = cells = cells.mask(cells == code)
-            stamps[name] = None if name in units else counted_stamps(cells, name)
-    found = {name: cells for name, cells in stamps.items() if cells is not None}
-    clock = _date_and_time(found)
-    table = pd.DataFrame(columns if clock is not None else columns | found, copy=False)
+        if name in texts and (values := _values(cells, marks.get(name))) is not None:
+            status[name] |= cells[np.isnan(values)].value_counts(sort=False).to_dict()
+            cells = pd.Series(values, table.index, copy=False)
+            if any(cell.endswith("%") for cell in samples[name]):
+                units.setdefault(name, "%")
+        for code in missing if cells.dtype.kind in "fi" else ():
+            if count := int((cells == code).sum()):
+                status[name][f"{code:g}"], cells = count, cells.mask(cells == code)
+        columns[name] = cells
+        if (found := as_stamps(cells, name, units, dayfirst)) is not None:
+            stamps[name] = found
+    clock = _date_and_time(stamps)
+    result = pd.DataFrame(columns if clock is not None else columns | stamps, copy=False)
     if clock is not None:
-        table.index = clock
-    for name, words in grid.cells.attrs.get("status", {}).items():
-        status[name] = words | status.get(name, {})
-    status = {name: words for name, words in status.items() if words}
-    notes = [*grid.cells.attrs.get("notes", []), *grid.notes, *notes]
-    facts = {"units": units, "status": status, "notes": notes}
-    table.attrs = grid.cells.attrs | {key: fact for key, fact in facts.items() if fact}
-    return table
+        result.index = clock
+    notes = [*table.attrs.get("notes", []), *grid.notes, *notes]
+    facts = {"units": units, "status": {n: w for n, w in status.items() if w}, "notes": notes}
+    result.attrs = table.attrs | {key: fact for key, fact in facts.items() if fact}
+    return result
+
+
+def _values(text: pd.Series, mark: str | None) -> Floats | None:
+    """Read numbers with the decimal `mark`, or if there is none, two states that both occur."""
+    if mark:
+        return to_numbers(text, mark)
+    switched = states(text)
+    return switched if switched is not None and {0, 1} <= set(np.unique(switched)) else None
 
 
 def _sample(cells: pd.Series) -> list[str]:

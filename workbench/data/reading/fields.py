@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
+from workbench.data.numerals import is_value
 from workbench.data.reading.layout import refuse_size
-from workbench.data.reading.numerals import is_value
 
 
 def read_fields(

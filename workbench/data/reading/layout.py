@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from workbench import limits
-from workbench.data.columns import STATUS
-from workbench.data.reading.numerals import is_value
+from workbench.data.numerals import STATUS, is_value
 from workbench.data.units import UNIT
 
 Rows = list[list[str]]

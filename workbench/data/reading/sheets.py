@@ -11,9 +11,9 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum
 
 from workbench import limits
 from workbench.data.columns import listed
+from workbench.data.numerals import is_value
 from workbench.data.reading.grid import Grid, named
 from workbench.data.reading.layout import HEAD_ROWS, find_layout
-from workbench.data.reading.numerals import is_value
 
 Cells = Sequence[Sequence[object]]
 

@@ -9,10 +9,10 @@ from statistics import mode
 import chardet
 import numpy as np
 
+from workbench.data.numerals import is_value, plain_columns
 from workbench.data.reading.fields import read_fields
 from workbench.data.reading.grid import Grid, named
 from workbench.data.reading.layout import HEAD_ROWS, Layout, Rows, find_layout
-from workbench.data.reading.numerals import is_value, plain_columns
 
 _ONE_COLUMN = "\x1f"  # A separator that no file uses.
 _SEPARATORS = ["\t", ";", "|", ",", " ", _ONE_COLUMN]  # The earlier wins a tie.

@@ -14,9 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.arrays import Floats
-from workbench.data.columns import plain_numbers
 from workbench.data.stamps import STAMP
 
+STATUS = re.compile(
+    r"(?i)#.*[!?]|#?n/?a|nan|nat|null|none|bad.*|error|[-?*]+|no data|i/o timeout|[-+]?inf(inity)?"
+)
+_ON = "1 true on open opened run running start started yes active enabled auto high ein"
+_OFF = "0 false off close closed shut stop stopped no inactive disabled man manual low aus"
+_STATES = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
 _OTHER = {".": ",", ",": "."}
 _NUMERAL = {
     mark: re.compile(
@@ -85,21 +90,43 @@ def plain_columns(
     return ".", {}
 
 
-def to_numbers(text: pd.Series, mark: str) -> tuple[Floats, dict[str, int]]:
-    """Read a column, and count each word that stood in place of a number."""
+def to_numbers(text: pd.Series, mark: str | None) -> Floats:
+    """Read a column, with NaN for words. With no decimal `mark`, local spellings are words too."""
     cells = pa.array(text)
     if mark == ",":
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-    values = plain_numbers(cells)
+    try:
+        # A look at the first character sets most words aside, far quicker than a pattern.
+        plain = pc.and_(pc.greater(cells, "+"), pc.less(cells, ":"))
+        read = pc.if_else(plain, cells, None).cast(pa.float64())
+    except pa.ArrowInvalid:
+        plain = pc.match_substring_regex(cells, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+        read = pc.if_else(plain, cells, None).cast(pa.float64())
+    values: Floats = np.require(read.to_numpy(zero_copy_only=False), np.float64, "W")
     odd = np.isnan(values) & text.notna().to_numpy()
     codes, spellings = pd.factorize(text[odd])
-    worth = np.array([_worth(cell, mark) for cell in spellings.tolist()])
-    values[odd] = worth[codes]
-    words = np.isnan(worth)
-    return values, dict(zip(spellings[words], np.bincount(codes)[words].tolist(), strict=True))
+    values[odd] = np.array([_worth(cell, mark) for cell in spellings.tolist()])[codes]
+    return values
 
 
-def _worth(cell: str, mark: str) -> float:
+def states(text: pd.Series) -> Floats | None:
+    """Read a column of two states, such as ON and OFF, as 1 and 0; None if it is something else."""
+    for cells in (text.iloc[:100], text):  # The first few rule most columns out.
+        words = {
+            word: word.lower() for word in cells.dropna().unique() if not STATUS.fullmatch(word)
+        }
+        if not set(words.values()) <= {"", *_STATES}:
+            return None
+    worth = {word: _STATES[lower] for word, lower in words.items() if lower}
+    spelt = {word.lower() for word in worth if word.isalpha()}
+    if not spelt or len({_STATES[word] for word in spelt}) < len(spelt):
+        return None  # OFF, LOW and HIGH are three states.
+    return text.map(worth).to_numpy(np.float64, copy=True)
+
+
+def _worth(cell: str, mark: str | None) -> float:
+    if mark is None:
+        return _WORDS.get(cell.lower(), np.nan)
     options = readings(cell)
     return options.get(mark, options.get(_OTHER[mark], np.nan))
 
