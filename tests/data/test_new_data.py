@@ -49,6 +49,8 @@ def test_a_unit_is_taken_from_the_name_that_a_model_was_trained_on():
     with pytest.warns(wb.DataWarning):
         result = model.simulate(pd.DataFrame({"Feed (t/h)": TABLE["u"] / 1000, "y": TABLE["y"]}))
     np.testing.assert_allclose(result, trained().simulate(TABLE))
+    wide = "Feed \N{FULLWIDTH LEFT PARENTHESIS}t/h\N{FULLWIDTH RIGHT PARENTHESIS}"
+    assert trained(wide).origin.units == {wide: "t/h"}
     assert wb.Dataset(TABLE.rename(columns={"u": "CO(GT)"}), output="y").units == {}
 
 

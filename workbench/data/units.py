@@ -12,7 +12,7 @@ UNIT = (
     r"|(?:lit|met)(?:re|er)s|seconds|minutes|hours|percent|celsius|kelvin)"
     r"|[nu]s|[mckMG]?(?:[smgtlLhKCFVAWJN]|Pa|Hz|Wh|Nm|m[23])"
 )
-_NAMED = re.compile(rf"(.*\S)\s*[(\[]\s*({UNIT})\s*[)\]]\s*")
+_NAMED = re.compile(rf"(.*\S)\s*[(\[\uff08]\s*({UNIT})\s*[)\]\uff09]\s*")
 _SPELLINGS = {
     r"(?i)^(?:deg[ _.]?|[°o] ?)?c$": "degC",
     r"(?i)^(?:deg[ _.]?|[°o] ?)?f$": "degF",
