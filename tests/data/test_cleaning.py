@@ -149,6 +149,20 @@ def test_lone_spikes_are_left_out_however_many_and_whatever_the_input_did(hold, 
     assert found_share(spike, hold=hold) > 0.9
 
 
+@given(SEEDS)
+def test_a_stepped_input_may_spend_most_rows_at_its_two_stops(seed):
+    u = np.repeat([1, 0, 0.37, 1, 0, 0.38, 1, 0, 0.4, 0], 100)
+    assert left_out(pd.DataFrame({"u": u, "y": respond(u, np.random.default_rng(seed))})) == []
+
+
+@given(SEEDS)
+def test_an_output_may_answer_a_move_from_before_the_first_row(seed):
+    rng = np.random.default_rng(seed)
+    u = np.r_[np.zeros(3), np.ones(8), np.repeat(np.arange(20) % 2, 50)]
+    table = pd.DataFrame({"u": u[3:], "y": u[:-3] + rng.normal(0, 0.01, len(u) - 3)})
+    assert left_out(table) == []
+
+
 @pytest.mark.parametrize("rows", [40, 60, 200])
 @pytest.mark.parametrize("pole", [0.5, 0.9])
 def test_a_true_pulse_in_a_short_record_stays(rows, pole):

@@ -97,6 +97,16 @@ def test_a_stuck_input_acts_as_a_missing_one(hold, stop, run):
     assert found >= 28
 
 
+@pytest.mark.parametrize("start", [200, 420, 510])
+def test_a_smooth_input_that_stops_and_then_catches_up_is_stuck(start):
+    u = 0.5 + 0.4 * np.sin(np.arange(1000) / 33)
+    paused = np.r_[u[:start], np.full(80, u[start]), u[start:-80]]
+    assert trained().simulate(pd.DataFrame({"u": paused})).count() == 1000
+    u[start : start + 80] = u[start]
+    with pytest.warns(wb.DataWarning, match="'u' sticks .* 80 rows"):
+        assert trained().simulate(pd.DataFrame({"u": u})).count() == 920
+
+
 HELD = {
     "a step test": lambda u: np.repeat([0.2, 0.5, 0.4, 0.8], 250),
     "uneven steps": lambda u: np.repeat(u[:41], [10] * 20 + [600] + [10] * 20),

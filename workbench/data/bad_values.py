@@ -158,7 +158,8 @@ def output_spikes(output: Floats, inputs: Floats, bounds: Ints, *, ordered: bool
         return found & False
     starts, stops = runs(found)
     # One exact number among noisy ones, for a moment, is a reading that dropped out.
-    dropout = found.sum() > 1 and np.ptp(output[found]) == 0 and (stops - starts).max() <= SHORT
+    brief = 1 < found.sum() <= len(found) / 10 and (stops - starts).max() <= SHORT
+    dropout = brief and np.ptp(output[found]) == 0
     sure = found & dropout
     if found.any() and not dropout:
         if any(_lead(signal, found, 4 * REACH * ordered) > 0.6 for signal in inputs):
@@ -206,7 +207,9 @@ def _caused(output: Floats, inputs: Floats, rows: Ints) -> Flags:
         fits = total**2 > 0.3 * weight * (sizes**2 @ answers**2)
         own = moves[np.maximum(rows[:, None] - lags, 0)]
         gains = (total - own**3 * jump) / np.maximum(weight - own**4, 0.1)
-        caused |= (fits & (gains * own * jump > 0.3 * jump**2)).any(axis=1)
+        # Before the first row, the input may have made any move.
+        foretold = np.where(rows[:, None] > lags, gains * own * np.sign(jump), np.abs(gains))
+        caused |= (fits & (foretold > 0.3 * np.abs(jump))).any(axis=1)
     return caused
 
 
@@ -252,8 +255,9 @@ def _lead(signal: Floats, flags: Flags, reach: int) -> float:
 def input_spikes(inputs: Floats, row: int, outputs: Floats, *, ordered: bool) -> Flags:
     """Mark the values of one of the inputs that lie apart, unless an output answers them."""
     signal = inputs[row]
-    if not (outlying := apart(signal, ordered=ordered)).any():
-        return outlying
+    outlying = apart(signal, ordered=ordered)
+    if not 0 < np.count_nonzero(outlying) < len(signal) / 2:
+        return outlying & False
     middle, far = np.nanmedian(signal[~outlying]), _absurd(signal, outlying)
     # A short record is too little to miss an answer in.
     found = outlying & (far | (len(signal) >= 4 * REACH))
@@ -390,15 +394,26 @@ def is_noisy_around(signal: Floats, rows: Ints) -> bool:
     return len(np.unique(before)) > 7 and bool(max(turns) >= 6)
 
 
+def catches_up(signal: Floats, rows: Ints) -> bool:
+    """Tell whether a moving signal stops in its stride at `rows`, and then jumps and moves on."""
+    before = np.abs(np.diff(signal[max(rows[0] - SHORT, 0) : rows[0] + 1]))
+    after = np.abs(np.diff(signal[rows[-1] :][: SHORT + 2]))
+    if len(steps := np.append(before, after[1:])) < 2 * SHORT or not (steps > 0).all():
+        return False
+    stride = np.median(before) / 100 < before[-1] < 2 * before[:-1].max()
+    return bool(stride and after[0] > 2 * np.median(steps))
+
+
 def falls_silent(signal: Floats, rows: Ints) -> bool:
     """Tell from an input alone that its repeat on `rows` is a fault, and was not meant.
 
-    A measurement's noise stops there, and comes back. Steps have other steps beside them, and a
-    test signal that pauses does so at a round number.
+    A measurement's noise stops there, and comes back, or it catches up with the plant. Steps have
+    other steps beside them, and a test signal that pauses does so at a round number.
     """
-    level, last = signal[rows[0]], rows[-1] == len(signal) - 1
-    resumes = is_noisy_around(signal[::-1], len(signal) - 1 - rows[::-1])
-    if not level or not is_noisy_around(signal, rows) or not (resumes or last):
+    level, noisy = signal[rows[0]], is_noisy_around(signal, rows)
+    resumes = noisy and is_noisy_around(signal[::-1], len(signal) - 1 - rows[::-1])
+    lasts = noisy and rows[-1] == len(signal) - 1
+    if not level or not (resumes or lasts or (len(rows) > REACH and catches_up(signal, rows))):
         return False
     before = signal[max(rows[0] - REACH, 0) : rows[0]]
     digits = [len(f"{abs(value):.12g}") for value in [level, *before]]

@@ -138,7 +138,7 @@ def _stuck(inputs: Floats, output: Floats, bounds: Ints) -> list[Ints]:
         if _rests(rows, moves) or (not level and (side or dead_zone)):
             continue
         first = rows[0] in bounds  # A run may start at rest, and wait out a dead time.
-        long = len(rows) > REACH * (4 if first else 1)
+        long = len(rows) > REACH * (4 if first else 1) or bad_values.catches_up(output, rows)
         noisy = not side and not first and bad_values.is_noisy_around(output, rows)
         # Noise that the inputs bring may stop with them.
         before, until = np.searchsorted(moves, [rows[0] - 2 * SHORT, rows[0]])
