@@ -358,20 +358,19 @@ def frozen(signal: Floats) -> list[Ints]:
     missing = np.isnan(signal)
     values = signal[~missing] if missing.any() else signal
     starts, stops = runs(values[1:] == values[:-1])
-    if not (stops - starts >= SHORT).any():
+    if not ((lengths := stops - starts + 1) > SHORT).any():
         return []
-    lengths = np.diff(np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf)))
-    longer = np.quantile(lengths, 0.95)
-    if len(lengths) < _FEWEST:
+    every = np.append(lengths, np.ones(len(values) - lengths.sum(), int))
+    if len(every) < _FEWEST or not (long := lengths - 1 >= SHORT * np.quantile(every, 0.95)).any():
         return []
-    rows, long = np.flatnonzero(~missing), stops - starts >= SHORT * longer
+    rows = np.flatnonzero(~missing)
     return [rows[a : b + 1] for a, b in zip(starts[long], stops[long], strict=True)]
 
 
 def _may_repeat(signal: Floats) -> bool:
     """Tell from every fifth value, which is quick, whether one may last for over `SHORT` rows."""
     probe = signal[:: SHORT // 2]
-    return not (np.abs(probe[1:] - probe[:-1]) > 0).all()
+    return bool((probe[1:] == probe[:-1]).any() or np.isnan(probe).any())
 
 
 def side_of(value: float, extremes: tuple[float, float]) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.arrays import Floats
-from workbench.data.numerals import readings, states, to_numbers
+from workbench.data.numerals import states, to_numbers
 
 
 def names_of(table: pd.DataFrame) -> list[str]:
@@ -75,8 +75,7 @@ def status_text(cells: pd.Series, values: Floats, name: str) -> dict[str, int]:
         return {}
     words = cells[np.isnan(values)].dropna().astype("str").str.strip()
     words = words[words != ""]
-    counts = words.value_counts(sort=False)
-    misspelt = words[words.isin([word for word in counts.index if readings(word)])]
+    misspelt = words[words.str.fullmatch(r"[-+−]?\d[\d.,' ]*(?:[eE][-+]?\d+)?\s*%?")]
     if len(misspelt) or (len(words) and np.isnan(values).all()):
         culprits = misspelt if len(misspelt) else words
         raise ValueError(
@@ -84,7 +83,7 @@ def status_text(cells: pd.Series, values: Floats, name: str) -> dict[str, int]:
             f"{culprits.iloc[0]!r}. Convert it to numbers (read_table reads decimal commas), "
             "or leave it out."
         )
-    return {str(word): int(count) for word, count in counts.items()}
+    return {str(word): int(count) for word, count in words.value_counts().items()}
 
 
 def refuse_infinities(values: Floats, name: str, labels: pd.Index) -> None:
