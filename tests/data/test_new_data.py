@@ -1,5 +1,6 @@
 import warnings
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -81,8 +82,10 @@ def measured(seed, hold=10):
     return table.assign(u=table["u"] + np.random.default_rng(seed).normal(0, 0.003, 1000))
 
 
-@pytest.mark.parametrize(("hold", "stop"), [(1, 600), (10, 600), (10, 1000)])
-@pytest.mark.parametrize("run", ["simulate", "predict"])
+@pytest.mark.parametrize(
+    ("hold", "stop", "run"),
+    [*product((1, 10), [600], ("simulate", "predict")), (10, 1000, "predict")],
+)
 def test_a_stuck_input_acts_as_a_missing_one(hold, stop, run):
     model, found = trained(), 0
     for seed in range(30):
@@ -114,6 +117,7 @@ HELD = {
         u[:301], np.repeat([u[300], 0.6, 0.4], 133), u[700:]
     ],
     "a test that ends at rest": lambda u: np.r_[u[:600], np.full(400, 0.5)],
+    "a forecast from the last value": lambda u: np.r_[u[:600], np.full(400, u[599])],
     "a test that starts at rest": lambda u: np.r_[np.full(400, u[400]), u[400:]],
     "a ramp and a soak": lambda u: np.interp(
         np.arange(1000), [0, 300, 600, 999], [0, *u[:1], *u[:1], 1]

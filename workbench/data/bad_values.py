@@ -407,12 +407,12 @@ def falls_silent(signal: Floats, rows: Ints) -> bool:
     """Tell from an input alone that its repeat on `rows` is a fault, and was not meant.
 
     A measurement's noise stops there, and comes back, or it catches up with the plant. Steps have
-    other steps beside them, and a test signal that pauses does so at a round number.
+    other steps beside them, a test signal that pauses does so at a round number, and a forecast
+    holds the last value to the end.
     """
     level, noisy = signal[rows[0]], is_noisy_around(signal, rows)
     resumes = noisy and is_noisy_around(signal[::-1], len(signal) - 1 - rows[::-1])
-    lasts = noisy and rows[-1] == len(signal) - 1
-    if not level or not (resumes or lasts or (len(rows) > REACH and catches_up(signal, rows))):
+    if not level or not (resumes or (len(rows) > REACH and catches_up(signal, rows))):
         return False
     before = signal[max(rows[0] - REACH, 0) : rows[0]]
     digits = [len(f"{abs(value):.12g}") for value in [level, *before]]
