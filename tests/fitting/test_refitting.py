@@ -117,6 +117,43 @@ def test_a_random_walk_takes_up_an_offset_that_the_equation_lacks(text, levels):
     assert wb.Model.parse(model.equation()) == wb.Model.from_dict(model.to_dict()) == model
 
 
+def walking(seed, rows, level=0.0):
+    """A gain of 2 from rest, under a random walk that begins at `level`."""
+    rng = np.random.default_rng(seed)
+    u = oracle.steps(rng, rows, 0, 1, 20)
+    y = lfilter([0, 0, 0, 0.2], [1, -0.9], u - u[0]) + 2 * u[0] + rng.normal(0, 0.02, rows)
+    return pd.DataFrame({"u": u, "y": y + level + rng.normal(0, 0.02, rows).cumsum()})
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["two levels", "steady drift"])
+def test_a_drift_far_larger_than_the_plants_moves_makes_no_integrator_of_it(kind, seed):
+    table = walking(seed, 1000)
+    tables = [table, walking(seed + 9, 1000, 5.0)]
+    if kind == "steady drift":
+        tables = table.assign(y=table.y + np.linspace(0, 5, 1000))
+    model = wb.refit(FIRST_ORDER, wb.Dataset(tables, ["u"], "y"))
+    assert gain(model) == pytest.approx(2, abs=0.3)
+
+
+def test_the_mean_of_a_walk_is_that_of_all_the_rows_of_a_long_record():
+    table = walking(0, 100_000) + np.array([500.0, 0.0])
+    model = wb.refit("y[k] = 0.8*y[k-1] + 0.3*u[k-3]", wb.Dataset(table, ["u"], "y"))
+    assert (table.y - model.simulate(table, 0)).mean() == pytest.approx(0, abs=0.05)
+
+
+@pytest.mark.parametrize("level", [20, -5])
+@pytest.mark.parametrize("limits", ["", "output y in (0, 10)"])
+def test_a_walk_takes_up_an_offset_that_lies_outside_the_plants_domain(limits, level):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"u": oracle.steps(rng, 600, 0.5, 1.5, 30)})
+    table["y"] = wb.Model.parse("d(y)/dt = 0.1*u - 0.06*sqrt(y)").simulate(table)
+    table["y"] += level + rng.normal(0, 0.003, 600).cumsum()
+    text = f"param a = 0.12, b = 0.05\nd(y)/dt = a*u - b*sqrt(y)\n{limits}"
+    model = wb.refit(text, wb.Dataset(table, ["u"], "y"))
+    assert model.values == pytest.approx({"a": 0.1, "b": 0.06}, rel=0.05)
+
+
 def test_an_arma_disturbance_is_recovered_through_gaps():
     rng = np.random.default_rng(0)
     u, noise = oracle.steps(rng, 4000), lfilter([1, 0.5], [1, -0.7], rng.normal(0, 0.1, 4000))

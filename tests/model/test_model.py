@@ -144,3 +144,10 @@ def test_the_rmse_of_residuals_of_any_size_is_exact(size):
 def test_a_likelihood_needs_something_to_score(rows):
     with pytest.raises(ValueError, match="none is scored"):
         Model.parse("d(y)/dt = u - y").log_likelihood(TABLE[:rows])
+
+
+@pytest.mark.parametrize("text", ["y = u", "y = u; z = 2*u"])
+def test_a_result_carries_the_notes_on_its_data(text):
+    tables = [pd.DataFrame({"u": [1.0, 2.0]}), pd.DataFrame({"u": [1.0, np.nan]}, [7, 9])]
+    (note,) = Model.parse(text).simulate(tables).attrs["notes"]
+    assert note == "A row lacks an input and is left out (once, at row (1, 9))."

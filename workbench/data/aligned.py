@@ -89,6 +89,14 @@ class Aligned:
             series.attrs["notes"] = list(self.notes)
         return series
 
+    def frame(self, rows: Floats, names: Sequence[str]) -> pd.DataFrame:
+        """Do as `series` for the first of some `rows` of values, one for each name."""
+        columns = {n: self.series(row, n).array for n, row in zip(names, rows, strict=False)}
+        table = pd.DataFrame(columns, self.index)
+        if self.notes:
+            table.attrs["notes"] = list(self.notes)
+        return table
+
     def usable(self, flags: Flags) -> Flags:
         """Take the usable rows from flags whose last axis runs along the caller's index."""
         return flags if self.rows is None else flags[..., self.rows]

@@ -10,6 +10,7 @@ from workbench.arrays import Flags, Floats, Ints
 from workbench.data import bad_values
 from workbench.data.aligned import Aligned
 from workbench.data.bad_values import MISFIT, REACH, SHORT, misfits, spread
+from workbench.data.findings import row_name
 
 CODE, SPIKE = "holds a code for a failed reading", "leaps far from its other values"
 STUCK, DROPOUT = "sticks at one value", "reads one far value that the plant does not answer"
@@ -37,7 +38,7 @@ class Screening:
         name, first, count = self._names[row], int(where.argmax()), int(where.sum())
         note = (
             f"{name!r} {what} ({self._given.signals[row, first]:g} at row "
-            f"{self._given.labels[[first]].tolist()[0]}), so {count:,} row{'s' * (count > 1)} of "
+            f"{row_name(self._given.labels, first)}), so {count:,} row{'s' * (count > 1)} of "
             f"it {'are' if count > 1 else 'is'} left out. If the values are real, "
             f"give trust={name!r}."
         )

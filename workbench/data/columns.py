@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.arrays import Floats
+from workbench.data.findings import row_name
 from workbench.data.numerals import states, to_numbers
 
 
@@ -91,6 +92,6 @@ def refuse_infinities(values: Floats, name: str, labels: pd.Index) -> None:
     infinite = np.isinf(values)
     if infinite.any():
         raise ValueError(
-            f"Column {name!r} is infinite at row {labels[int(infinite.argmax())]}; "
+            f"Column {name!r} is infinite at row {row_name(labels, infinite.argmax())}; "
             "correct the value, or set it to NaN to mark it as missing."
         )

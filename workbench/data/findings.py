@@ -2,9 +2,16 @@
 
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from workbench.arrays import Ints
+
+
+def row_name(labels: pd.Index, row: int | np.integer) -> str:
+    """Give a row's label as text, with any outer levels such as its experiment."""
+    label = labels[int(row)]
+    return f"({', '.join(map(str, label))})" if isinstance(label, tuple) else str(label)
 
 
 class Findings:
@@ -18,7 +25,7 @@ class Findings:
         """Record that `what` holds at these positions of a table with the index `labels`."""
         if len(rows):
             self._counts[what] += len(rows)
-            self._first.setdefault(what, str(labels[rows[0]]))
+            self._first.setdefault(what, row_name(labels, rows[0]))
 
     def sentences(self) -> tuple[str, ...]:
         """Give one sentence for each kind of event."""

@@ -17,7 +17,7 @@ from workbench.model.step import innovations_form
 from workbench.model.system import Disturbance, System
 
 _ZERO = lower(System.of("residual", [Number(0.0, True)])).program()
-_FAR = 3.0  # deviations
+_FAR = 3.0  # deviations from zero, past which a random walk is given a mean
 _EDGE = 0.9995  # of a root: nearer to 1, a random walk explains as much
 
 
@@ -76,10 +76,11 @@ class Remainder:
         self._records = Records(row, row, segments, np.zeros((len(segments), 1)), False)
         rows = spans(segments[:, 1], segments[:, 2])
         self._scored = rows[~np.isnan(values[rows])]
-        known = values[self._scored]  # their level is counted in steps, as a walk's deviation is 1
-        self._level = (
-            float(abs(known.mean()) / (np.diff(known).std() + least)) if known[2:].size else 0.0
-        )
+        self._level = self._mean = 0.0
+        if (known := values[self._scored])[2:].size:
+            mean = float(known.mean())
+            self._level = abs(mean) / float(np.diff(known).std() + least)  # in a walk's steps
+            self._mean = mean if abs(mean) > _FAR * known.std() else 0.0
 
     def _whitened(self, disturbance: Disturbance) -> tuple[Floats, float]:
         """The innovations in units of their deviations, and the sum of their log variances."""
@@ -96,7 +97,10 @@ class Remainder:
         count = max(len(innovations), 1)
         deviation = max(math.sqrt(np.sum(innovations**2) / count), self._least)
         bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(count)
-        return Explanation(bic, orders, tuple(roots), orders.disturbance(roots, deviation))
+        found = orders.disturbance(roots, deviation)
+        if orders.drifts:
+            found = found._replace(mean=self._mean)
+        return Explanation(bic, orders, tuple(roots), found)
 
     def fitted(self, orders: Orders, roots: Sequence[float] | None = None) -> Explanation:
         """The likeliest disturbance of these orders, from some `roots` or from a guess."""
@@ -115,12 +119,6 @@ class Remainder:
         first = np.arctanh(np.clip(guess if roots is None else roots, -0.999, 0.999))
         found = leastsq(misfit, first, full_output=True, ftol=1e-6, maxfev=80, factor=1.0)[0]
         return self.explained(orders, (_EDGE * np.tanh(found)).tolist())
-
-    def with_mean(self, disturbance: Disturbance) -> Disturbance:
-        """`disturbance` about the residuals' mean, if it is a walk that never came near zero."""
-        known = self._records.measured[0, self._scored]
-        far = disturbance.drifts and known.size and abs(known.mean()) > _FAR * known.std()
-        return disturbance._replace(mean=float(known.mean())) if far else disturbance
 
     def best(self, candidates: Sequence[Orders]) -> Explanation:
         """The best of `candidates`. White noise needs no rival if it shows no correlation."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.arrays import Floats
 from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.data.columns import listed
@@ -24,7 +25,7 @@ from workbench.fitting.lags import interpolated
 from workbench.fitting.likelihood import with_equation_noise
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import with_one_step_weights
-from workbench.model import simulation
+from workbench.model import simulation, steady
 from workbench.model.expression.nodes import Number
 from workbench.model.kernels.program import parameters, with_values
 from workbench.model.model import DivergenceError, Model, remedy
@@ -69,9 +70,8 @@ def refit(
     if not model.dynamic:
         return job.finished(job.disturbed(job.free_run(), (WHITE,)))
     candidates, rivals = _KINDS[disturbance], []
-    free_run = job.free_run() if candidates else None
-    if free_run and free_run.loss < math.inf:
-        joint = job.disturbed(free_run, candidates)
+    joint = job.disturbed(job.free_run(), candidates) if candidates else None
+    if joint and joint.estimate.loss < math.inf:
         rivals.append(job.finished(joint))
         if disturbance != "auto" or job.left(joint.estimate) < _POOR:
             return rivals[0]
@@ -195,11 +195,9 @@ class Refitting:
             raise DivergenceError(_DIVERGES)
         return best
 
-    def _residuals(self, estimate: Estimate) -> Iterator[Remainder]:
-        records = self.sample.records
-        for measured, values, span in zip(
-            records.measured, estimate.values, self._spans, strict=False
-        ):
+    def _residuals(self, run: Floats, whole: bool = False) -> Iterator[Remainder]:
+        records = (self.whole if whole else self.sample).records
+        for measured, values, span in zip(records.measured, run, self._spans, strict=False):
             yield Remainder(measured - values, records.segments, _LEAST_NOISE * span)
 
     def left(self, estimate: Estimate) -> float:
@@ -217,7 +215,7 @@ class Refitting:
         for _ in range(_ROUNDS):
             bic = sum(each.bic for each in found)
             if not bic < best.bic - 0.01:
-                residuals = self._residuals(estimate)
+                residuals = self._residuals(estimate.values)
                 found = [
                     min(now, each.best(candidates))
                     for now, each in zip(found, residuals, strict=True)
@@ -228,7 +226,7 @@ class Refitting:
             estimate = self.sample.fit(estimate.system, [each.disturbance for each in found], 30)
             if not estimate.loss < math.inf:
                 break
-            residuals = self._residuals(estimate)
+            residuals = self._residuals(estimate.values)
             found = [
                 each.fitted(now.orders, now.roots)
                 for now, each in zip(found, residuals, strict=True)
@@ -241,18 +239,30 @@ class Refitting:
         Where the plant explains most of the outputs and the rest is its own misfit, the likelihood
         would favour the short term. The free run's fit then stands, with what disturbs it.
         """
-        found = [each.best(candidates) for each in self._residuals(free_run)]
-        best = self.joint(free_run, found, candidates)
-        if all(each.orders == WHITE for each in best.explanations):
-            return best
-        if WHITE in candidates and self.left(best.estimate) < _CLOSE and self._misfits(best):
-            return _Joint(math.inf, free_run, found)
-        walks = [WALK.disturbance((), each.disturbance.deviation) for each in best.explanations]
-        for start in (self.plant, free_run.system):
+        best = plain = _Joint(math.inf, free_run, [])
+        if free_run.loss < math.inf:
+            found = [each.best(candidates) for each in self._residuals(free_run.values)]
+            plain, best = _Joint(math.inf, free_run, found), self.joint(free_run, found, candidates)
+            if all(each.orders == WHITE for each in best.explanations):
+                return best
+        for start, walks in self._walking_starts(plain) if WALK in candidates else ():
             if (estimate := self.sample.fit(start, walks, 300)).loss < math.inf:
-                found = [each.best(candidates) for each in self._residuals(estimate)]
+                found = [each.best(candidates) for each in self._residuals(estimate.values)]
                 best = min(best, self.joint(estimate, found, candidates), key=lambda each: each.bic)
-        return best
+        doubtful = WHITE in candidates and plain.explanations and self.left(best.estimate) < _CLOSE
+        return plain if doubtful and self._misfits(best) else best
+
+    def _walking_starts(self, plain: _Joint) -> Iterator[tuple[Model, list[Disturbance]]]:
+        """Plants under random walks, which begin at zero, or else so that the plant is at rest."""
+        if walks := [WALK.disturbance((), e.disturbance.deviation) for e in plain.explanations]:
+            yield from ((self.plant, walks), (plain.estimate.system, walks))
+        records, program = self.sample.records, self.sample.lowered(self.plant).program
+        records = simulation.unwarmed(records)._replace(initial=records.initial * np.nan)
+        run = simulation.run(program, records, steady.starts(program, records))
+        if np.isfinite(run).all():
+            shifted = [each.explained(WALK).disturbance for each in self._residuals(run)]
+            if not walks or any(each.mean for each in shifted):
+                yield self.plant, shifted
 
     def _misfits(self, joint: _Joint) -> bool:
         """Whether the innovations, or their size, follow the plant, as no true noise does."""
@@ -285,15 +295,13 @@ class Refitting:
 
     def finished(self, joint: _Joint) -> Model:
         """The model of a joint fit, taken on to all the rows."""
-        estimate, pairs = (
-            joint.estimate,
-            zip(self._residuals(joint.estimate), joint.explanations, strict=True),
-        )
-        found = [left.with_mean(each.disturbance) for left, each in pairs]
+        estimate, found = joint.estimate, [each.disturbance for each in joint.explanations]
         if self.sample is not self.whole:
             estimate = self.whole.fit(estimate.system, found, 5)
             if not estimate.loss < math.inf:
                 raise DivergenceError(_DIVERGES + remedy(self.plant))
+            pairs = zip(self._residuals(estimate.values, True), joint.explanations, strict=True)
+            found = [left.explained(each.orders, each.roots).disturbance for left, each in pairs]
         model, measured = estimate.system, self.whole.records.measured
         runs = dict(zip(model.defined, estimate.values[len(measured) :], strict=True))
         ranges = {name: (float(run.min()), float(run.max())) for name, run in runs.items()}

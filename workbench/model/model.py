@@ -14,6 +14,7 @@ from workbench.checks import whole_number
 from workbench.data import Aligned, Dataset, Tables
 from workbench.data.aligned import experiments
 from workbench.data.columns import column, listed, names_of
+from workbench.data.findings import row_name
 from workbench.data.new_data import adapted, align_new
 from workbench.data.roles import clock_name
 from workbench.data.spans import Trust
@@ -139,10 +140,7 @@ class Model(System):
     def states(self, table: Data, warmup: int | None = None) -> pd.DataFrame:
         """The hidden signals along the free run, and as estimated during its warm-up."""
         run = self.run(table, warmup)
-        rows = zip(self.hidden, run.values[len(self.outputs) :], strict=True)
-        return pd.DataFrame(
-            {n: run.aligned.series(row, n).array for n, row in rows}, run.aligned.index
-        )
+        return run.aligned.frame(run.values[len(self.outputs) :], self.hidden)
 
     def residuals(
         self, data: Data, warmup: int | None = None, horizon: int | None = None
@@ -208,7 +206,7 @@ class Model(System):
         row = first_divergence(lowered.program, records, values[: aligned.outputs], levels)
         if row is not None:
             raise DivergenceError(
-                f"The model diverges at row {aligned.labels[row]}, where it gives "
+                f"The model diverges at row {row_name(aligned.labels, row)}, where it gives "
                 f"{max(values[: aligned.outputs, row], key=lambda v: (v != v, abs(v))):.3g}: it is "
                 f"unstable or undefined for these inputs.{remedy(self)}"
             )
@@ -225,19 +223,16 @@ class Model(System):
             if not found.all():
                 raise ValueError(
                     "The model has no steady state for the inputs of row "
-                    f"{aligned.labels[aligned.bounds[found.argmin()]]}. Give it a measured "
-                    f"{self.output!r} to start from, within a warm-up of at least one row."
+                    f"{row_name(aligned.labels, aligned.bounds[found.argmin()])}. Give it a "
+                    f"measured {self.output!r} to start from, within a warm-up of at least one row."
                     + remedy(self)
                 )
         return lowered, records
 
     def _signals(self, run: Run) -> Signals:
-        series = [
-            run.aligned.series(row, n) for n, row in zip(self.outputs, run.values, strict=False)
-        ]
-        if len(series) == 1:
-            return series[0]
-        return pd.DataFrame({each.name: each.array for each in series}, run.aligned.index)
+        if self.outputs[1:]:
+            return run.aligned.frame(run.values, self.outputs)
+        return run.aligned.series(run.values[0], self.output)
 
     def align(
         self, table: Data, time: str | None = None, *, trust: Trust = False, scored: bool = True

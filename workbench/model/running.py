@@ -39,8 +39,8 @@ class Lowerings:
 
     @cached
     def plant(self) -> "Lowerings":
-        """Those of the plant alone, without its disturbances."""
-        return Lowerings(self._system.without_disturbances())
+        """Those of the plant alone, of whose disturbances only the means are left."""
+        return Lowerings(self._system.without_disturbances(keep_means=True))
 
     def _lowered(self, period: float | None, scheme: Scheme, uneven: bool = False) -> Lowered:
         step = lower(self._system, period, scheme, uneven)

@@ -292,7 +292,11 @@ class System:
             lambda n: Number(values.get(n.name, n.value), n.fixed, n.name * (n.name in own))
         )
 
-    def without_disturbances(self) -> Self:
-        """The plant alone."""
-        plain = tuple(each._replace(noise=None, disturbance=None) for each in self.equations)
-        return replace(self, equations=plain)
+    def without_disturbances(self, keep_means: bool = False) -> Self:
+        """The plant alone, or with only the constant that each disturbance adds."""
+
+        def left(own: Disturbance | None) -> Disturbance | None:
+            return own._replace(ar=(), ma=()) if keep_means and own and own.mean else None
+
+        plain = (e._replace(noise=None, disturbance=left(e.disturbance)) for e in self.equations)
+        return replace(self, equations=tuple(plain))

@@ -189,3 +189,14 @@ def test_what_is_no_output_is_named():
         analysis.gains(HEATERS, TABLE, output="H")
     with pytest.raises(ValueError, match="'H'"):
         analysis.linearise(HEATERS, {"Q1": 1, "Q2": 1, "H": 1})
+
+
+@pytest.mark.parametrize("mean", [0, 50])
+def test_steady_states_are_found_and_shown_with_the_disturbances_mean(mean):
+    model = wb.Model.parse(f"d(y)/dt = u + y - y**3\ndisturbance y = 0.01 ar (1) mean {mean}")
+    table = pd.DataFrame({"u": np.linspace(-0.1, 0.1, 21), "y": mean - 1.0})
+    curve = wb.analysis.gain_curve(model, table, "u")
+    assert curve.iloc[100].tolist() == pytest.approx([mean - 1, 0.5])
+    assert wb.analysis.linearise(model, {"u": 0, "y": mean - 0.9}).point["y"] == pytest.approx(
+        mean - 1
+    )

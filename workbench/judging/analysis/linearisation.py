@@ -60,6 +60,7 @@ def linearise(model: Model, operating_point: operating.Point = None) -> Linearis
     if not all(np.isfinite(each).all() for each in (slopes.values, following, shown)):
         raise ValueError(f"The model is undefined at {point}. Give another operating point.")
     levels = np.where(remembered(plant.program), state.levels, slopes.values[:, : state.shown.stop])
+    levels += plant.program.lines["offset"]
     poles = np.linalg.eigvals(slopes.transition(len(now))[0][0])
     rows = [dict(zip(model.inputs, row, strict=True)) for row in state.gains[0].tolist()]
     return Linearisation(

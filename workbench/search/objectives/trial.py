@@ -97,9 +97,9 @@ class Trial:
     def steady_states(self) -> SteadyStates:
         """The model with its inputs held, at points that cover the data's operating range."""
         points, model = _operating_range(self.problem), self.model
-        plant = (
-            self.program if model.is_plain else self.problem.program(model.without_disturbances())
-        )
+        plant = self.program
+        if not model.is_plain:
+            plant = self.problem.program(model.without_disturbances(keep_means=True))
         return SteadyStates.of(plant, points[:-1], points[-1:].T)
 
     def errors_ahead(self, horizon: int) -> Floats:
