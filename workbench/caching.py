@@ -1,11 +1,13 @@
 """Values that are computed once for an object, by threads side by side."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
+from functools import lru_cache
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+from weakref import WeakKeyDictionary, ref
 
 Owner = TypeVar("Owner")
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
 
 
 class cached(Generic[Value]):
@@ -32,6 +34,18 @@ def per_owner(compute: Callable[[Owner], Value]) -> Callable[[Owner], Value]:
         return values[owner]
 
     return lookup
+
+
+def remembering(method: Callable[Arguments, Value], count: int) -> Callable[Arguments, Value]:
+    """A bound `method` that keeps its latest results, for its own object to hold.
+
+    It does not hold that object in turn, whose memory is thus freed as soon as it is dropped. So a
+    caller must hold the object too.
+    """
+    bound: Any = method
+    owner, function = ref(bound.__self__), bound.__func__
+    kept: Any = lru_cache(count)(lambda *args, **named: function(owner(), *args, **named))
+    return cast(Callable[Arguments, Value], kept)
 
 
 def amended(record: Owner, **changes: Any) -> Owner:

@@ -1,8 +1,10 @@
 import copy
+import gc
 import itertools
 import pickle
 import signal
 import threading
+import weakref
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -276,3 +278,15 @@ def test_the_equation_shown_is_the_model_that_was_scored(inputs, output):
 def test_bad_input_is_named_before_any_search(attempt, cause):
     with pytest.raises(ValueError, match=cause):
         attempt()
+
+
+@pytest.mark.parametrize("name", ["default", "mbf-gp", "standard-gp", "polynomial"])
+def test_a_search_that_is_dropped_frees_its_data_without_the_collector(name):
+    options = {"method": wb.method(name, population=8), "checkpoint": False}
+    small_search(**options).run(1)  # compiling may leave cycles of its own
+    gc.disable()
+    try:
+        problem = weakref.ref(small_search(**options).run(2).problem)
+        assert problem() is None
+    finally:
+        gc.enable()

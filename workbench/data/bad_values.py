@@ -369,7 +369,7 @@ def frozen(signal: Floats) -> list[Ints]:
 
 def _may_repeat(signal: Floats) -> bool:
     """Tell from every fifth value, which is quick, whether one may last for over `SHORT` rows."""
-    probe = signal[:: SHORT // 2]
+    probe = signal[:: SHORT // 2].copy()  # gathered once, for three readings
     return bool((probe[1:] == probe[:-1]).any() or np.isnan(probe).any())
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from workbench.arrays import Floats
 from workbench.checks import whole_number
@@ -200,12 +201,18 @@ class Refitting:
         for measured, values, span in zip(records.measured, run, self._spans, strict=False):
             yield Remainder(measured - values, records.segments, _LEAST_NOISE * span)
 
-    def left(self, estimate: Estimate) -> float:
-        """The largest share of an output's deviation that a free run on the sample leaves."""
-        pairs = zip(self.sample.records.measured, estimate.values, strict=False)
-        return max(
-            float(np.nanstd(y - run) / np.nanstd(y)) for y, run in pairs if not np.isnan(y).all()
-        )
+    def left(self, estimate: Estimate, within: bool = False) -> float:
+        """The largest share of an output's deviation that a free run on the sample leaves.
+
+        That deviation may be taken `within` the segments, whose levels a drift can set far apart.
+        """
+        records, shares = self.sample.records, []
+        segment = np.searchsorted(records.segments[:, 0], np.arange(records.rows), "right")
+        for y, run in zip(records.measured, estimate.values, strict=False):
+            if not np.isnan(y).all():
+                levels = pd.Series(y).groupby(segment * within).transform("mean").to_numpy()
+                shares.append(np.nanstd(y - run) / (np.nanstd(y - levels) + 1e-300))
+        return float(max(shares))
 
     def joint(
         self, estimate: Estimate, found: list[Explanation], candidates: Sequence[Orders]
@@ -240,17 +247,18 @@ class Refitting:
         would favour the short term. The free run's fit then stands, with what disturbs it.
         """
         best = plain = _Joint(math.inf, free_run, [])
+        close = False
         if free_run.loss < math.inf:
             found = [each.best(candidates) for each in self._residuals(free_run.values)]
             plain, best = _Joint(math.inf, free_run, found), self.joint(free_run, found, candidates)
             if all(each.orders == WHITE for each in best.explanations):
                 return best
+            close = WHITE in candidates and self.left(best.estimate, within=True) < _CLOSE
         for start, walks in self._walking_starts(plain) if WALK in candidates else ():
             if (estimate := self.sample.fit(start, walks, 300)).loss < math.inf:
                 found = [each.best(candidates) for each in self._residuals(estimate.values)]
                 best = min(best, self.joint(estimate, found, candidates), key=lambda each: each.bic)
-        doubtful = WHITE in candidates and plain.explanations and self.left(best.estimate) < _CLOSE
-        return plain if doubtful and self._misfits(best) else best
+        return plain if close and self._misfits(best) else best
 
     def _walking_starts(self, plain: _Joint) -> Iterator[tuple[Model, list[Disturbance]]]:
         """Plants under random walks, which begin at zero, or else so that the plant is at rest."""

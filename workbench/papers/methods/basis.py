@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from random import Random
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from workbench import limits
+from workbench.caching import remembering
 from workbench.checks import whole_number
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import ONE, Call, Node, Number
@@ -79,8 +79,8 @@ class BasisBreeder(TreeBreeder):
     def __init__(self, settings: BasisGP, problem: Problem) -> None:
         super().__init__(settings, problem, fixed=True)
         self.settings, self.sums = settings, Sums(problem)
-        self.basis = lru_cache(4096)(self._basis)
-        self._known = lru_cache(512)(self._fitted)
+        self.basis = remembering(self._basis, 4096)
+        self._known = remembering(self._fitted, 512)
 
     def founder(self, rng: Random) -> Genotype:
         """A uniformly random number of random genes."""

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from workbench.arrays import Floats, Ints
+from workbench.caching import remembering
 from workbench.compiling import kernel
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import ONE, Call, Node, Signal, call, signals
@@ -93,7 +94,7 @@ class Regression:
         rows, bounds = np.flatnonzero(problem.scored)[:, None], problem.data.bounds
         starts = bounds[np.searchsorted(bounds, rows, "right") - 1]  # which are never scored
         self.past = places[np.maximum(rows - np.arange(1, noise_lags + 1), starts)]
-        self.fit = lru_cache(2048)(self._fit)
+        self.fit = remembering(self._fit, 2048)
 
     def _fit(self, monomials: tuple[Monomial, ...]) -> Candidate:
         problem, target = self.problem, self.sums.target

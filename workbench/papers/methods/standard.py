@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from random import Random
 from typing import ClassVar
 
+from workbench.caching import remembering
 from workbench.checks import whole_number
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tune
@@ -47,7 +47,7 @@ class StandardBreeder(TreeBreeder):
     def __init__(self, settings: StandardGP, problem: Problem) -> None:
         super().__init__(settings, problem, fixed=False)
         self.iterations = settings.iterations
-        self._known = lru_cache(512)(self._fitted)
+        self._known = remembering(self._fitted, 512)
 
     def founder(self, rng: Random) -> Genotype:
         """One random tree."""

@@ -1,12 +1,12 @@
 """Weighted sums of trees: the form of every model that is linear in its parameters."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
 
 from workbench.arrays import Floats
+from workbench.caching import remembering
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import ONE, Call, Node, Number
 from workbench.model.kernels.program import Program
@@ -21,8 +21,8 @@ class Sums:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.target = problem.records.measured[0, problem.scored]
-        self.term = lru_cache(4096)(self._term)
-        self.column = lru_cache(min(_KEPT_SAMPLES // problem.count, 4096))(self._column)
+        self.term = remembering(self._term, 4096)
+        self.column = remembering(self._column, min(_KEPT_SAMPLES // problem.count, 4096))
 
     def _term(self, tree: Node) -> Program:
         return self.problem.assemble(weighted_terms([tree], [1.0]))

@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.caching import cached
+from workbench.caching import cached, remembering
 from workbench.fitting import criteria
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem, with_noise
@@ -62,7 +62,7 @@ class MultigeneBreeder(Breeder[Climb]):
         if genes.filters and genes.inputs:
             self._quick_genes = Genes(problem, primitives, seed, slowest=_QUICK)
             self._open_genes = Genes(problem, primitives, seed, feedback=False)
-        self._anatomy = lru_cache(256)(self._dissect)
+        self._anatomy = remembering(self._dissect, 256)
         self._hints = lru_cache(256)(partial(hints, genes))
         self._risk = Risk(problem)
 

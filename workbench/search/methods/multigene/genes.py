@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.caching import cached
+from workbench.caching import cached, remembering
 from workbench.fitting.linear_models import linear_structures
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, call, signals
@@ -72,10 +72,10 @@ class Genes:
         self._slow = min(
             max(np.diff(problem.sample.segments[:, ::2]).max().item() / 4, 2.0), slowest
         )
-        self._stocked = lru_cache(2 * _LIBRARY)(self._numbered)
-        self._moments = lru_cache(_LIBRARY)(lambda node: _moments(self.column(node)))
+        self._stocked = remembering(self._numbered, 2 * _LIBRARY)
+        self._moments = remembering(self._moments_of, _LIBRARY)
         self._evaluated = lru_cache(16)(problem.column)
-        self.compiled = lru_cache(_LIBRARY)(self._compiled)
+        self.compiled = remembering(self._compiled, _LIBRARY)
 
     @cached
     def linear_structures(self) -> list[tuple[Node, ...]]:
@@ -89,6 +89,9 @@ class Genes:
     def moments(self, node: Node) -> tuple[float, float]:
         """The mean and standard deviation of `node` on the data."""
         return self._moments(Signal(node.name) if type(node) is Signal else node)
+
+    def _moments_of(self, node: Node) -> tuple[float, float]:
+        return _moments(self.column(node))
 
     def feeds_back(self, node: Node) -> bool:
         """Whether `node` reads the model's own output."""
