@@ -132,7 +132,8 @@ def gram(program: Program, records: Records, whitening: float) -> Floats:
 
 def covariance(program: Program, records: Records, whitening: float) -> Floats:
     """The inverse of `gram`: the numbers' covariance, for a whitened noise of unit variance."""
-    products = np.nan_to_num(gram(program, records, whitening), copy=False, posinf=0.0, neginf=0.0)
+    products = gram(program, records, whitening)
+    products[~np.isfinite(products)] = 0.0
     scale = np.sqrt(products.diagonal()) + 1e-150
     scales = scale[:, None] * scale
     products /= scales

@@ -63,7 +63,7 @@ def anchored(program: Program, outputs: Floats) -> Floats:
 
 def starts(program: Program, records: Records) -> Floats:
     """Each segment's lines before its first row."""
-    if len(program.lines) == 1 and not math.isnan(sum(records.initial.flat)):
+    if len(program.lines) == 1 and not math.isnan(sum(records.initial.ravel().tolist())):
         return records.initial
     return settled_starts(program, records)[0]
 

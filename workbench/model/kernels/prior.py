@@ -47,9 +47,12 @@ def _filter_samples(program: Program, wiring: Wiring) -> tuple[Floats, Floats, F
             for constant in range(node.right, node.last + 1):
                 ages[i] += step.values[constant]
             age_of[node.signal], unscaled[node.signal] = ages[i], unknown[i]
-    samples = np.zeros((signals, _POINTS))
+    samples, filtering, count = np.zeros((signals, _POINTS)), step.nodes, 0
+    for i in range(wiring.used):
+        filtering[count] = i
+        count += nodes[i].op >= FIRST_FILTER or nodes[i].owner >= len(program.lines)
     for k in range(_POINTS):
-        advance(step, step.nodes, inputs, k, k, True)
+        advance(step, filtering[:count], inputs, k, k, True)
         for s in range(len(program.lines), signals):
             samples[s, k] = step.now[s]
     for s in range(len(program.lines), signals):

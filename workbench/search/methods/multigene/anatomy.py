@@ -7,11 +7,12 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.caching import cached
+from workbench.compiling import kernel
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import covariance
 from workbench.model.expression.nodes import Call, Node, Number, Path, replace
 from workbench.model.expression.simplifying import simplify_terms
-from workbench.model.kernels.program import Program, parameters, with_values
+from workbench.model.kernels.program import PARAMETER, Program, parameters, with_values
 from workbench.model.primitives import FILTERS
 
 
@@ -103,7 +104,8 @@ class Anatomy:
 
     def with_terms(self, terms: Sequence[Node]) -> Draft:
         """The draft of quite other terms."""
-        return _draft(terms, self.problem.assemble(terms), range(len(terms)))
+        new = Anatomy(terms, self.problem, self.whitening)
+        return Draft(terms, new.program, new.free, range(len(terms)), new.size)
 
     def _spliced(
         self,
@@ -114,11 +116,27 @@ class Anatomy:
         node: Node,
         values: Floats | None = None,
     ) -> Draft:
-        code, new = self.program.code, self.problem.assemble([node])
-        values = self.program.values if values is None else values
-        code = np.concatenate((code[:start], new.code, code[stop:]))
-        values = np.concatenate((values[:start], new.values, values[stop:]))
-        return _draft(terms, self.program.with_trees(code, values, len(terms)), (term,))
+        old, new = self.program, self.problem.assemble([node])
+        values = old.values if values is None else values
+        code, values, free = _splice(old.code, values, start, stop, new.code, new.values)
+        size = len(code) + len(terms) - 1
+        return Draft(terms, old.with_trees(code, values, len(terms)), free, (term,), size)
+
+
+@kernel
+def _splice(
+    code: Ints, values: Floats, start: int, stop: int, new_code: Ints, new_values: Floats
+) -> tuple[Ints, Floats, Ints]:
+    """The code and values with new ones from `start` to `stop`, and the `parameters` of those."""
+    count, found, end = len(code) - (stop - start) + len(new_code), 0, start + len(new_code)
+    rows, numbers, free = np.empty((count, 3), np.int64), np.empty(count), np.empty(count, np.int64)
+    for i in range(count):
+        at = i if i < start else i - start if i < end else i - end + stop
+        row = new_code[at] if start <= i < end else code[at]
+        rows[i, 0], rows[i, 1], rows[i, 2], free[found] = row[0], row[1], row[2], i
+        numbers[i] = new_values[at] if start <= i < end else values[at]
+        found += row[0] == PARAMETER
+    return rows, numbers, free[:found]
 
 
 def _visit(found: list[Site], term: int, path: Path, node: Node, parent: str, under: bool) -> None:
@@ -127,10 +145,6 @@ def _visit(found: list[Site], term: int, path: Path, node: Node, parent: str, un
         for i, arg in enumerate(node.args):
             _visit(found, term, (*path, i), arg, node.name, under or node.name in FILTERS)
     found.append(Site(start, len(found), term, path, node, parent, under))
-
-
-def _draft(terms: Sequence[Node], program: Program, touched: Sequence[int]) -> Draft:
-    return Draft(terms, program, parameters(program), touched, len(program.code) + len(terms) - 1)
 
 
 def _is_weighting(node: Node) -> bool:
