@@ -1,13 +1,11 @@
 """Values that no plant gave: codes for a failed reading, spikes, and a sensor that sticks.
 
-Each function looks at signals in time order, in which NaN is a value that is missing.
+Each function looks at one signal in time order, in which NaN is a value that is missing.
 """
 
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 
 from workbench.arrays import Flags, Floats, Ints
 
@@ -20,8 +18,7 @@ _CODES = np.array([*_NINES, *_LIMITS, 999.25, 3276.7, 3276.8, 6553.5])
 _HUGE = 1e20  # Such as 9.9e37 from an instrument, or the largest 32-bit float.
 _TAIL = 0.15  # The share of the values, at each end, that may be spikes.
 _APART, _FAR_APART = 1.5, 100.0  # The least and the most that a gap must be, in ranges.
-_FEWEST, _MOST_INPUTS = 30, 20
-MISFIT = 2.0  # In deviations of a linear model's usual error.
+_FEWEST = 30
 
 
 def runs(flags: Flags) -> tuple[Ints, Ints]:
@@ -146,214 +143,27 @@ def dropouts(signal: Floats) -> Flags:
     starts, stops = runs(zero)
     edges = np.abs(np.pad(signal, 1, constant_values=np.nan))
     jumps = np.minimum(edges[starts], edges[stops + 1]) + levels[0]
-    abrupt = jumps > 1.5 * _inner(np.abs(np.diff(rest)), 0.05)[1]
+    abrupt = jumps > 1.5 * inner_range(np.abs(np.diff(rest)), 0.05)[1]
     abrupt &= abrupt.mean() > 0.7
-    return _within(len(zero), starts[abrupt], stops[abrupt])
+    return within(len(zero), starts[abrupt], stops[abrupt])
 
 
-def output_spikes(output: Floats, inputs: Floats, bounds: Ints, *, ordered: bool) -> Flags:
-    """Mark the values of an output that lie apart or leap, unless an input leads up to them."""
-    found = apart(output, ordered=ordered)
-    if not (found.any() or leaps(output) or dropouts(output).any()) or not varied(output[~found]):
-        return found & False
-    starts, stops = runs(found)
-    # One exact number among noisy ones, for a moment, is a reading that dropped out.
-    brief = 1 < found.sum() <= len(found) / 10 and (stops - starts).max() <= SHORT
-    dropout = brief and np.ptp(output[found]) == 0
-    sure = found & dropout
-    if found.any() and not dropout:
-        if any(_lead(signal, found, 4 * REACH * ordered) > 0.6 for signal in inputs):
-            return found & False
-        far = _absurd(output, found)
-        for start, stop in zip(starts, stops, strict=True):
-            garbled = (
-                far[start:stop].all()
-                and stop - start <= 4 * REACH
-                and 0 < start < stop < len(found)
-            )
-            found[start:stop] = stop - start <= SHORT or garbled or np.ptp(output[start:stop]) == 0
-    if not ordered:
-        return found
-    for start, stop in leaps(np.where(found, np.nan, output)):
-        found[start:stop] = not (start in bounds and stop in bounds)
-    found |= dropouts(output)
-    starts, stops = runs(found)
-    caused = _caused(output, inputs, starts)
-    found = _within(len(found), starts[~caused], stops[~caused])
-    found[sure] = True
-    if not dropout and found.any():
-        far = found & _absurd(output, found)
-        if (found & ~far).any() and _foreseen(output, inputs, found):
-            return far
-    return found
-
-
-def _caused(output: Floats, inputs: Floats, rows: Ints) -> Flags:
-    """Mark the `rows` where an output jumps after an input moved, as it does after its other moves.
-
-    The gain at each lag is taken from the input's largest moves, without the one in question, and
-    counts if it fits most of them.
-    """
-    jumps, lags = np.nan_to_num(np.diff(output, prepend=np.nan)), np.arange(4 * REACH + 1)
-    jumps /= np.abs(jumps).max() or 1
-    later, jump = np.pad(jumps, (0, lags[-1])), jumps[rows, None]
-    caused = np.zeros(len(rows), bool)
-    for signal in inputs:
-        moves = np.nan_to_num(np.diff(signal, prepend=np.nan))
-        moves /= np.abs(moves).max() or 1
-        large = np.flatnonzero(np.abs(moves) > 0.2)[:2000]
-        answers, sizes = later[large[:, None] + lags], moves[large]
-        total, weight = sizes**3 @ answers, np.sum(sizes**4)
-        fits = total**2 > 0.3 * weight * (sizes**2 @ answers**2)
-        own = moves[np.maximum(rows[:, None] - lags, 0)]
-        gains = (total - own**3 * jump) / np.maximum(weight - own**4, 0.1)
-        # Before the first row, the input may have made any move.
-        foretold = np.where(rows[:, None] > lags, gains * own * np.sign(jump), np.abs(gains))
-        caused |= (fits & (foretold > 0.3 * np.abs(jump))).any(axis=1)
-    return caused
-
-
-def _within(count: int, starts: Ints, stops: Ints) -> Flags:
+def within(count: int, starts: Ints, stops: Ints) -> Flags:
     """Mark the rows of some runs, among `count` rows: the inverse of `runs`."""
     edges = np.bincount(starts, minlength=count + 1) - np.bincount(stops, minlength=count + 1)
     return np.cumsum(edges[:-1]) > 0
 
 
-def _foreseen(output: Floats, inputs: Floats, found: Flags) -> bool:
-    """Tell whether the inputs foretell most of the runs `found`, if only ranks count.
-
-    Ranks take the bend out of a plant that answers with a power or a threshold.
-    """
-    rows = slice(max(found.argmax() - 10_000, 0), found.argmax() + 10_000)
-    starts = runs(found[rows])[0]
-    ranks = pd.DataFrame(np.vstack([inputs[:_MOST_INPUTS, rows], output[rows]]).T).rank()
-    scores = ndtri((ranks / (ranks.count() + 1)).to_numpy().T)
-    errors = _errors(scores[:-1], scores[-1], found[rows], ahead=False)[0]
-    jumps = scores[-1, starts] - scores[-1, starts - 1]
-    high = np.abs(errors[starts]) < 0.25 * np.abs(scores[-1, starts])
-    sudden = (errors[starts] - errors[starts - 1]) * np.sign(jumps) < 0.4 * np.abs(jumps)
-    return bool(np.mean(high | (sudden & (len(starts) > 2))) >= 0.5)
-
-
-def _absurd(signal: Floats, found: Flags) -> Flags:
-    """Mark the values that are 20 ranges from those that were not `found`."""
-    rest = signal[~found]
-    return np.asarray(np.abs(signal - np.nanmedian(rest)) > 20 * np.ptp(ends(rest)))
-
-
-def _lead(signal: Floats, flags: Flags, reach: int) -> float:
-    """Give the largest correlation of the flags with the signal up to `reach` rows earlier."""
-    centred = np.nan_to_num(signal - np.nanmean(signal))
-    rows, size = (
-        np.flatnonzero(flags),
-        np.linalg.norm(centred) * np.linalg.norm(flags - flags.mean()),
-    )
-    sums = [centred[rows[rows >= lag] - lag].sum() for lag in range(reach + 1)]
-    return float(np.abs(sums).max() / size) if size else 0.0
-
-
-def input_spikes(inputs: Floats, row: int, outputs: Floats, *, ordered: bool) -> Flags:
-    """Mark the values of one of the inputs that lie apart, unless an output answers them."""
-    signal = inputs[row]
-    outlying = apart(signal, ordered=ordered)
-    if not 0 < np.count_nonzero(outlying) < len(signal) / 2:
-        return outlying & False
-    middle, far = np.nanmedian(signal[~outlying]), _absurd(signal, outlying)
-    # A short record is too little to miss an answer in.
-    found = outlying & (far | (len(signal) >= 4 * REACH))
-    for start, stop in zip(*runs(outlying), strict=True):
-        # A long stay is a state of the plant, unless it is at one number that cannot be true.
-        exact = not np.ptp(signal[start:stop])
-        if stop - start > SHORT and not (exact and far[start] and signal[start]):
-            found[start:stop] = False
-    for side in (found & (signal > middle), found & (signal < middle)):
-        starts = runs(side)[0]
-        sharp = len(starts) and any(_answers(output, starts, ordered) for output in outputs)
-        if sharp or (ordered and answered(inputs, row, side, outputs)):
-            found &= ~side
-    return found
-
-
-def input_dropouts(inputs: Floats, row: int, outputs: Floats) -> Flags:
-    """Mark where an input reads zero or one far number, while an output goes on as usual."""
-    signal = inputs[row]
-    suspect = dropouts(signal)
-    if _may_repeat(signal) and (far := apart(signal)).mean() < 1 / 3:
-        for start, stop in zip(*runs(far), strict=True):
-            suspect[start:stop] |= stop - start > SHORT and not np.ptp(signal[start:stop])
-    if not suspect.any():
-        return suspect
-    found, bridged, near = suspect & False, inputs.copy(), _after(suspect, SHORT + 3)
-    bridged[row] = pd.Series(signal).mask(suspect).interpolate(limit_direction="both")
-    for output in outputs:
-        taken, spared = (np.abs(misfits(each, output, near)) for each in (inputs, bridged))
-        low, high = _inner(output[~near], 0)
-        for start, stop in zip(*runs(suspect), strict=True):
-            after = slice(start, stop + SHORT)
-            least, most = _inner(output[after])
-            usual = low < (least + most) / 2 < high
-            belied = _inner(taken[after])[1] > max(2 * _inner(spared[after])[1], 2 * MISFIT)
-            found[start:stop] |= usual and belied
-    return found
-
-
-def _after(flags: Flags, reach: int) -> Flags:
-    """Mark the rows that are flagged, or less than `reach` rows after one that is."""
-    return np.convolve(flags, np.ones(reach))[: len(flags)] > 0
-
-
-def _inner(values: Floats, share: float = 0.02) -> tuple[float, float]:
+def inner_range(values: Floats, share: float = 0.02) -> tuple[float, float]:
     """Give the range without a `share` of the values at each end, or NaN if there is none."""
     known = values[~np.isnan(values)]
     low, high = np.quantile(known if len(known) else [np.nan], [share, 1 - share])
     return low, high
 
 
-def answered(inputs: Floats, row: int, found: Flags, outputs: Floats) -> bool:
-    """Tell whether an output has an answer, if slow or late, to the values `found` in one input."""
-    if not found.any():
-        return False
-    values = inputs[row, found]
-    # Other faults are no answer.
-    inputs = np.array([np.where(apart(u) | codes(u), np.nan, u) for u in inputs])
-    calm, inputs[row, found] = inputs.copy(), values
-    calm[row, found] = pd.Series(np.where(found, np.nan, calm[row])).ffill().bfill()[found]
-    after = _after(found, int(np.clip(len(found) / 2 / len(runs(found)[0]), REACH, 4 * REACH)))
-
-    def excess(drivers: Floats, output: Floats) -> float:
-        errors, least = np.abs(misfits(drivers, output, after)), 2 * MISFIT
-        if np.isnan(errors).all():  # Too few rows for a model.
-            errors, least = np.abs(output - np.mean(ends(output[~after]))), 1e-300
-        return ends(errors[after])[1] / max(ends(errors[~after])[1], least)
-
-    for output in outputs:
-        # The values found may hide ordinary ones, so what a linear model leaves unexplained must
-        # fit those found, or else be too large for this input's others.
-        if (unexplained := excess(calm, output)) > 2:
-            taken = excess(inputs, output)
-            if taken < 2 or (
-                taken < 5 * unexplained and excess(np.delete(calm, row, 0), output) > 2
-            ):
-                return True
-    return False
-
-
-def _answers(output: Floats, starts: Ints, ordered: bool) -> bool:
-    """Tell whether an output moves unusually fast at some one lag after the rows `starts`."""
-    known = np.flatnonzero(~np.isnan(output))
-    if len(known) < 2:
-        return False
-    moves = np.diff(output[known]) if ordered else output[known] - np.median(output[known])
-    usual = np.quantile(np.abs(moves), 0.995 - min(3 * len(starts) / len(moves), 0.03))
-    reach = 4 * REACH if len(starts) > 2 else REACH
-    places = np.searchsorted(known, starts)[:, None] - ordered + np.arange(reach * ordered + 1)
-    means = moves[places.clip(0, len(moves) - 1)].mean(axis=0)
-    return bool(np.abs(means).max() > 2 * usual / np.sqrt(len(starts)))
-
-
 def frozen(signal: Floats) -> list[Ints]:
     """Give the rows of each repeat of one value that is far longer than the signal's others."""
-    if not _may_repeat(signal):
+    if not may_repeat(signal):
         return []
     missing = np.isnan(signal)
     values = signal[~missing] if missing.any() else signal
@@ -367,7 +177,7 @@ def frozen(signal: Floats) -> list[Ints]:
     return [rows[a : b + 1] for a, b in zip(starts[long], stops[long], strict=True)]
 
 
-def _may_repeat(signal: Floats) -> bool:
+def may_repeat(signal: Floats) -> bool:
     """Tell from every fifth value, which is quick, whether one may last for over `SHORT` rows."""
     probe = signal[:: SHORT // 2].copy()  # gathered once, for three readings
     return bool((probe[1:] == probe[:-1]).any() or np.isnan(probe).any())
@@ -418,44 +228,6 @@ def falls_silent(signal: Floats, rows: Ints) -> bool:
     digits = [len(f"{abs(value):.12g}") for value in [level, *before]]
     fine = np.nanmedian(np.abs(np.diff(before))) < np.ptp(ends(signal)) / 20
     return bool(digits[0] >= np.median(digits) - 1 or (fine and resumes))
-
-
-def misfits(inputs: Floats, output: Floats, suspect: Flags) -> Floats:
-    """Give the errors of a linear model that predicts ten rows ahead, in its usual deviations.
-
-    It does not learn from `suspect` rows. The errors are NaN where there is too little to go by.
-    """
-    errors, usual = _errors(inputs[:_MOST_INPUTS], output, suspect, ahead=True)
-    return errors / usual
-
-
-def _errors(inputs: Floats, output: Floats, suspect: Flags, *, ahead: bool) -> tuple[Floats, float]:
-    """Fit the output to the inputs' recent values, and if `ahead` to its own of ten rows back."""
-    lags = np.arange(SHORT + 3 if ahead else min(len(output) // (6 * len(inputs) + 1), REACH) + 1)
-    own = lags[SHORT:] if ahead else lags[:0]
-    sound = np.flatnonzero(~(suspect | np.isnan(output))[lags[-1] :]) + lags[-1]
-    past = sound[:: len(sound) // 3000 + 1, None] - lags
-    columns = [np.ones(len(past)), output[past[:, own]], *inputs[:, past], output[past[:, 0]]]
-    table = np.column_stack(columns)
-    table = table[np.isfinite(table).all(axis=1)]
-    if len(table) < 3 * table.shape[1] or not np.ptp(table[:, -1]):
-        return np.full(len(output), np.nan), 1.0
-    table, target = table[:, :-1], table[:, -1]
-    scale = np.where(table.any(axis=0), np.abs(table).max(axis=0), 1)
-    weights = np.linalg.lstsq(table / scale, target)[0] / scale
-    errors = output - weights[0]
-    terms = [(output, lag) for lag in own] + [(signal, lag) for signal in inputs for lag in lags]
-    for weight, (signal, lag) in zip(weights[1:], terms, strict=True):
-        errors[lag:] -= weight * signal[: len(signal) - lag]
-    errors[: lags[-1]] = np.nan
-    digit = np.diff(np.unique(target)).min(initial=target.std())
-    return errors, (target - table @ weights).std() + 0.01 * target.std() + digit / 2
-
-
-def spread(errors: Floats) -> float:
-    """Give the deviation of the errors that are known, or NaN if they are too few."""
-    known = errors[~np.isnan(errors)]
-    return float(known.std()) if len(known) >= SHORT // 2 else np.nan
 
 
 def varied(values: Floats, fewest: int = 10) -> bool:

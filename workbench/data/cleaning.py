@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.arrays import Flags, Floats, Ints
-from workbench.data import bad_values
+from workbench.data import bad_values, explaining
 from workbench.data.aligned import Aligned
-from workbench.data.bad_values import MISFIT, REACH, SHORT, misfits, spread
+from workbench.data.bad_values import REACH, SHORT
+from workbench.data.explaining import MISFIT, misfits, spread
 from workbench.data.findings import row_name
 
 CODE, SPIKE = "holds a code for a failed reading", "leaps far from its other values"
@@ -49,7 +50,7 @@ class Screening:
         for row, signal in reversed(list(enumerate(self._marked.inputs))):
             if (coded := bad_values.codes(signal) & ~self._trusted[row]).any() and self._dynamic:
                 level = coded & ((signal == 999) | ~bad_values.is_code(signal))
-                if bad_values.answered(self._marked.inputs, row, level, self._marked.measured):
+                if explaining.answered(self._marked.inputs, row, level, self._marked.measured):
                     coded &= ~level
             self.mark(row, CODE, coded)
 
@@ -63,7 +64,7 @@ class Screening:
         bounds = self._given.bounds
         for row in range(len(self._given.inputs), len(self._names)):
             inputs, output = self._marked.inputs, self._marked.signals[row]
-            spikes = bad_values.output_spikes(output, inputs, bounds, ordered=self._dynamic)
+            spikes = explaining.output_spikes(output, inputs, bounds, ordered=self._dynamic)
             self.mark(row, SPIKE, spikes)
             if stuck := self._dynamic and _stuck(inputs, self._marked.signals[row], bounds):
                 self.mark(row, STUCK, _flags(output, stuck))
@@ -72,7 +73,7 @@ class Screening:
         """Mark each input's far values that no output answers."""
         for row in range(len(self._given.inputs)):
             inputs, outputs = self._marked.inputs, self._marked.measured
-            spikes = bad_values.input_spikes(inputs, row, outputs, ordered=self._dynamic)
+            spikes = explaining.input_spikes(inputs, row, outputs, ordered=self._dynamic)
             self.mark(row, SPIKE, spikes)
 
     def check_input_repeats(self, *, by_outputs: bool = True) -> None:
@@ -81,7 +82,7 @@ class Screening:
             outputs = self._marked.measured[: None if by_outputs else 0]
             if len(outputs):
                 self.mark(
-                    row, DROPOUT, bad_values.input_dropouts(self._marked.inputs, row, outputs)
+                    row, DROPOUT, explaining.input_dropouts(self._marked.inputs, row, outputs)
                 )
             if stuck := _stuck_input(inputs := self._marked.inputs, row, outputs, self._frozen):
                 self.mark(row, STUCK, _flags(inputs[row], stuck))
