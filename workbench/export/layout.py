@@ -85,7 +85,7 @@ class StateLayout:
         self._owners = [each for each in ordered for _ in range(each.size)]
         read = [Signal(m.line.name, lag + 1) for m in ordered for lag in range(m.size)]
         read += [Signal(line.name, -1) for line in self.noises]
-        lagged = (each for tree in self.step.trees for each in signals(tree) if each.lag)
+        lagged = (each for each in signals(*self.step.trees) if each.lag)
         read += [each for each in lagged if each.name in self.step.places]
         self.columns = {each: column for column, each in enumerate(dict.fromkeys(read))}
 

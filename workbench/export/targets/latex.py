@@ -6,7 +6,7 @@ from workbench.export.formulas import definition
 from workbench.export.subject import Subject
 from workbench.export.target import Target
 from workbench.model.expression import printing
-from workbench.model.expression.nodes import Call, Node, Number, Signal, call, total, walk
+from workbench.model.expression.nodes import Call, Node, Number, Signal, call, postfix, total
 from workbench.model.primitives import FILTERS, PRIMITIVES
 from workbench.model.step import recursion
 from workbench.model.system import Equation, Kind
@@ -19,7 +19,7 @@ def write(subject: Subject) -> str:
     model = subject.equation
     trees = [term for each in model.equations for term in each.terms]
     trees += [each.body for each in model.functions]
-    calls = [node for tree in trees for _, node in walk(tree) if isinstance(node, Call)]
+    calls = [node for node in postfix(trees) if isinstance(node, Call)]
     units = [
         rf"{printing.latex_name(name)} \text{{ in }} {_upright(subject.units[name])}"
         for name in (*model.outputs, *model.inputs)

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from workbench.judging.plots import drawing
 from workbench.judging.plots.drawing import BLUE, GREY, ORANGE, RED, Panels, label
 from workbench.model.expression import printing
-from workbench.model.expression.nodes import Call, Node, Path, Signal, walk
+from workbench.model.expression.nodes import Call, Node, Path, Signal, postfix, walk
 from workbench.search.preferences import Goal, rank
 
 _SYMBOLS = {"add": "+", "sub": "−", "mul": "×", "div": "÷", "pow": "^", "sqrt": "√", "square": "x²"}
@@ -45,7 +45,7 @@ def breeding(
         id(node): tint
         for genes, tint in zip(parents, _TINTS, strict=False)
         for gene in genes
-        for _, node in walk(gene)
+        for node in postfix([gene])
     }
     for place, (ax, genes) in enumerate(zip(found, [*parents, *children], strict=True)):
         role, number = divmod(place, len(parents))
