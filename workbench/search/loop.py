@@ -24,12 +24,13 @@ from workbench.fitting.tuning import equation_noise, tuned_terms
 from workbench.model.model import Model
 from workbench.search import methods, saving
 from workbench.search.checkpoints import Checkpoint
-from workbench.search.choice import Chooser, Recommendation
+from workbench.search.choice import Chooser
 from workbench.search.evolution import Birth, Evolution
 from workbench.search.objectives import Wanted, resolve
 from workbench.search.population import Aims, Population
 from workbench.search.preferences import Goal
 from workbench.search.progress import progress_bar, tell
+from workbench.search.recommendation import Recommendation
 from workbench.search.state import Change, Milestone, State
 from workbench.search.workers import Batch, available_cores, deferred_interrupt
 
