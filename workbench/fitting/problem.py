@@ -19,8 +19,8 @@ from workbench.model.kernels.program import Program, Records, assemble
 from workbench.model.lowering import lower
 from workbench.model.model import Model
 from workbench.model.origin import Origin
-from workbench.model.step import Step
-from workbench.model.system import Equation, Kind
+from workbench.model.step import Line, Step, measurement
+from workbench.model.system import Disturbance, Equation, Kind
 
 _SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
 
@@ -40,6 +40,10 @@ class Problem:
     The first `warmup` rows of each segment are not scored, so that no scored row reads an input
     from before its segment's start, unless that start is at rest.
     Without `feedthrough`, `u[k]` may not act on `y[k]`.
+
+    Records have a row of `measured` for each output, in the data's order. With several outputs,
+    `scored` has the rows that score any, `count` adds up over them, and `variance` and `round_off`
+    are the first one's. Whatever is of one sum, such as `assemble`, is then asked of the `parts`.
     """
 
     def __init__(
@@ -51,76 +55,121 @@ class Problem:
     ) -> None:
         if not isinstance(data, Dataset):
             raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
-        if data.outputs[1:]:
-            raise ValueError(
-                f"A search is for one output, and the data has {listed(data.outputs)}. Pass it "
-                f"data.only({data.output!r}), or write their equations and refit those together."
-            )
         self.data, self.feedthrough = data, bool(feedthrough)
         self.first_lag = int(data.dynamic and not feedthrough)
         if max_lag is not None:
             max_lag = whole_number("max_lag", max_lag, int(data.dynamic), limits.LAG)
         if not data.dynamic:
             max_lag = 0
-        self.max_lag = (
-            lags.suggested_max_lag(data.signals, data.bounds) if max_lag is None else max_lag
-        )
+        singles = [data.only(name) for name in data.outputs] if data.outputs[1:] else [data]
+        if max_lag is None:
+            max_lag = max(lags.suggested_max_lag(each.signals, data.bounds) for each in singles)
         if warmup is None:
-            warmup = self.max_lag and lags.suggested_warmup(data.signals, data.bounds, self.max_lag)
-        self.warmup = whole_number("warmup", warmup, 0) * data.dynamic
+            warmup = max_lag and max(
+                lags.suggested_warmup(each.signals, data.bounds, max_lag) for each in singles
+            )
+        self.max_lag, self.warmup = max_lag, whole_number("warmup", warmup, 0) * data.dynamic
+        self._parts = tuple(
+            Problem(each, max_lag, feedthrough, self.warmup) for each in singles if each is not data
+        )
         self.columns = {name: row for row, name in enumerate(data.inputs)}
         self.records = self._warmed(data.signals, data.bounds)
-        self.scored: Flags = simulation.scored(self.records)[0]
-        self.count = int(self.scored.sum())
-        if self.count < 5 or not np.ptp(self.records.measured[0, self.scored]):
+        flags = simulation.scored(self.records)
+        self.scored: Flags = np.logical_or.reduce(flags)
+        self.count, scored = int(flags.sum()), self.records.measured[0, flags[0]]
+        if self.count < 5 or not np.ptp(scored):
             raise ValueError(
                 f"Too few rows: after a warm-up of {self.warmup} in each segment, {self.count} "
-                "outputs are left to score, and they must vary. "
-                "Use shorter lags, as by a lower max_lag in a search, or give more data."
+                "outputs are left to score, and they must vary. Use shorter lags for "
+                f"{data.output!r}, as by a lower max_lag in a search, or give more data."
             )
-        scored = self.records.measured[0, self.scored]
         self.variance = float(scored.var())
         self.round_off = (1e-11 * float(np.abs(scored).max())) ** 2  # no lower variance is real
         self.origin = Origin.of(data, self.warmup, self.max_lag)
-        self._blank = lower(self.model([Number(0.0)])).program(self.columns)
+        for part in self._parts:
+            part.windows = self.windows
+
+    @property
+    def parts(self) -> tuple["Problem", ...]:
+        """A problem for each output alone, with the same lags, warm-up and windows."""
+        return self._parts or (self,)
 
     def _warmed(self, signals: Floats, bounds: Ints) -> Records:
-        records = simulation.warmed(signals, bounds, self.warmup, wait=self.data.dynamic)
-        fallback = float(np.nanmean(signals[-1]))  # for a segment that has nothing to score
-        return records._replace(initial=np.nan_to_num(records.initial, nan=fallback))
+        """An output that a warm-up lacks starts from NaN, unless its segment has none at all."""
+        outputs = len(self.data.outputs)
+        records = simulation.warmed(signals, bounds, self.warmup, outputs, wait=self.data.dynamic)
+        if (idle := np.isnan(records.initial).all(axis=1)).any():
+            records.initial[idle] = [part._level for part in self.parts]
+        return records
+
+    @cached
+    def _level(self) -> float:
+        return float(np.nanmean(self.data.signals[-1]))
+
+    @cached
+    def _blank(self) -> Program:
+        return lower(self.model([Number(0.0)])).program(self.columns)
 
     def assemble(self, terms: Iterable[Node]) -> Program:
         """The program of a sum of terms, for this problem's records."""
         return assemble(list(terms), self.columns, self._blank)
 
-    def model(self, terms: Iterable[Node], noise: float | None = None) -> Model:
+    def model(
+        self,
+        terms: Iterable[Node],
+        noise: float | None = None,
+        disturbance: Disturbance | None = None,
+    ) -> Model:
         """The model of this data's output that is the sum of `terms`, and errs by `noise`."""
         data, ranges = self.data, self.origin.ranges
+        if self._parts:
+            raise ValueError(
+                f"One sum is for one output, and the data has {listed(data.outputs)}. Take each "
+                f"alone, as with data.only({data.output!r})."
+            )
         kind = Kind.DIFFERENCE if data.dynamic else Kind.ALGEBRAIC
-        equation = Equation(data.output, tuple(terms), kind, noise=noise)
+        equation = Equation(data.output, tuple(terms), kind, noise=noise, disturbance=disturbance)
         return Model((equation,), data.period, (), (), ranges, self.warmup, None, self.origin)
 
     def adopt(self, equation: Model | str) -> Model:
         """A user's model as one of this data, or a ValueError that says why it is not.
 
-        Any other outputs of a system become hidden.
+        A system's outputs are put in the data's order, and any others become hidden.
         """
         model, data = equation if isinstance(equation, Model) else Model.parse(equation), self.data
-        if data.output not in model.outputs:
-            raise ValueError(f"The equation is for {listed(model.outputs)}, not {data.output!r}.")
+        if not set(data.outputs) <= set(model.outputs):
+            raise ValueError(
+                f"The equation is for {listed(model.outputs)}, not {listed(data.outputs)}."
+            )
         model.align(data)
-        if model.is_plain:
-            return self.model(model.terms, model.equations[0].noise)
-        for name in set(model.outputs) - {data.output}:
-            model = model.with_equation(model.defined[name]._replace(hidden=True, disturbance=None))
+        if model.is_sum:
+            (only,) = model.equations
+            return self.model(only.terms, only.noise, only.disturbance)
         ranges, period = {**model.ranges, **self.origin.ranges}, data.period or model.period
         return replace(
-            model, period=period, ranges=ranges, stated_warmup=self.warmup, origin=self.origin
+            self._ordered(model),
+            period=period,
+            ranges=ranges,
+            stated_warmup=self.warmup,
+            origin=self.origin,
         )
 
+    def _ordered(self, model: Model) -> Model:
+        """`model` with exactly the data's outputs, whose order is that of the rows it runs on."""
+        if model.outputs == (names := self.data.outputs):
+            return model
+        ordered = (model.defined[name] for name in names)
+        equations = [
+            next(ordered) if each.name in names else each._replace(hidden=True, disturbance=None)
+            for each in model.equations
+        ]
+        return replace(model, equations=tuple(equations))
+
     def step(self, model: Model) -> Step:
-        """The lowered form of a model of this data."""
-        return lower(model) if model.is_plain else model.lowerings.usual().step
+        """The lowered form of a model of this data, with the outputs in the data's order."""
+        if model.is_sum:  # which is one line as it stands
+            return measurement(model, [Line(model.output, model.terms)])
+        return self._ordered(model).lowerings.usual().step
 
     def program(self, model: Model) -> Program:
         """The program of a model of this data, for this problem's records."""
@@ -131,47 +180,51 @@ class Problem:
     @property
     def is_dense(self) -> bool:
         """Whether most outputs follow one that was measured, so that errors can be whitened."""
-        return self.data.dynamic and 2 * self.count > len(self.data) - self.warmup * len(
-            self.records.initial
-        )
+        rows = len(self.data) - self.warmup * len(self.records.initial)
+        return self.data.dynamic and all(2 * part.count > rows for part in self.parts)
 
     @cached
     def outliers(self) -> Ints:
-        """The rows whose output is grossly wrong. Objectives score them, but fitting does not."""
+        """The rows where an output is grossly wrong. Objectives score it, but fitting does not."""
+        if self._parts:
+            return np.unique(np.concatenate([part.outliers for part in self._parts]))
         data = self.data
         return outliers(data.signals, data.bounds, self.evidence, self.is_dense, data.trusted[-1])
 
     @cached
     def cleaned(self) -> Records:
-        """The records without `outliers`. Their signals hold an output on every row."""
+        """The records without each output's `outliers`. Their signals have no gaps."""
         signals, bounds = self.data.signals.copy(), self.data.bounds
-        signals[-1, self.outliers] = np.nan
-        records = self._warmed(signals, bounds)
-        measured = signals[-1:].copy()
-        signals[-1] = lags.interpolated(measured[0], bounds)
-        return self._bridged(records._replace(measured=measured))
+        outputs = signals[len(self.columns) :]
+        for output, part in zip(outputs, self.parts, strict=True):
+            output[part.outliers] = np.nan
+        records = self._warmed(signals, bounds)._replace(measured=outputs.copy())
+        outputs[:] = [lags.interpolated(output, bounds) for output in outputs]
+        return self._bridged(records)
 
     def _bridged(self, records: Records) -> Records:
         """Where few outputs are missing, straight lines across them serve a warm-up well enough."""
         if records.dense or not self.is_dense:
             return records
         rows = simulation.warm_rows(records)
-        records.measured[0, rows] = records.signals[-1, rows]
+        records.measured[:, rows] = records.signals[len(self.columns) :, rows]
         return records._replace(dense=True)
 
     @cached
     def windows(self) -> tuple[Ints, Ints] | None:
         """The rows that a search for structure needs, and their bounds; None for all."""
         whole, rows = self.cleaned, len(self.data)
-        wanted = max(_SAMPLE_ROWS, 1000 * rows // self.count, 40 * self.warmup)
+        fewest = min(part.count for part in self.parts)
+        wanted = max(_SAMPLE_ROWS, 1000 * rows // fewest, 40 * self.warmup)
         if self.data.dynamic and rows > wanted:
-            wanted = max(wanted, min(100 * lags.memory(whole.signals[-1]), _MOST_SAMPLE_ROWS))
+            memory = max(map(lags.memory, whole.signals[len(self.columns) :]))
+            wanted = max(wanted, min(100 * memory, _MOST_SAMPLE_ROWS))
         if rows < 1.5 * wanted:
             return None
         if self.data.dynamic:
             length = wanted // _WINDOWS
             # Each window starts at a measured output, and they are spread over those there are.
-            known = np.flatnonzero(~np.isnan(whole.measured[0]))
+            known = np.flatnonzero(~np.isnan(whole.measured).all(axis=0))
             last = max(np.searchsorted(known, known[-1] - length, "right") - 1, 0)
             starts = np.minimum(known[np.linspace(0, last, _WINDOWS).astype(int)], rows - length)
             kept = np.unique(starts[:, None] + np.arange(length))
@@ -179,29 +232,32 @@ class Problem:
         else:
             kept = np.sort(np.random.default_rng(0).permutation(rows)[:wanted])
             cuts = np.zeros(1, int)
-        return kept, np.append(cuts, len(kept))
+        windows = kept, np.append(cuts, len(kept))
+        counts = simulation.scored(self._within(*windows)).sum(axis=1)
+        needed = np.minimum([part.count for part in self.parts], _SAMPLE_ROWS) // 10 + 5
+        return windows if (counts >= needed).all() else None
+
+    def _within(self, kept: Ints, bounds: Ints) -> Records:
+        signals = np.ascontiguousarray(self.cleaned.signals[:, kept])
+        gapped = np.vstack([signals[: len(self.columns)], self.cleaned.measured[:, kept]])
+        records = self._warmed(np.ascontiguousarray(gapped), bounds)
+        return self._bridged(records._replace(signals=signals))
 
     @cached
     def sample(self) -> Records:
         """`cleaned`, or its `windows` where it is long."""
-        whole = self.cleaned
-        if self.windows is None:
-            return whole
-        kept, bounds = self.windows
-        signals = np.ascontiguousarray(whole.signals[:, kept])
-        measured = np.vstack([signals[:-1], whole.measured[:, kept]])
-        sample = self._bridged(self._warmed(measured, bounds)._replace(signals=signals))
-        enough = simulation.scored(sample).sum() >= min(self.count, _SAMPLE_ROWS) // 10 + 5
-        return sample if enough else whole
+        return self.cleaned if self.windows is None else self._within(*self.windows)
 
     @cached
     def sample_count(self) -> int:
-        """The number of rows that are scored in `sample`."""
+        """The number of measurements that are scored in `sample`."""
         return int(simulation.scored(self.sample).sum())
 
     @cached
     def evidence(self) -> Floats:
-        """For each input and lag, how strongly the output answers it, in standard errors."""
+        """For each input and lag, how strongly an output answers it, in standard errors."""
+        if self._parts:
+            return np.asarray(np.max([part.evidence for part in self._parts], axis=0))
         evidence = lags.lag_evidence(self.data.signals, self.data.bounds, self.max_lag)
         evidence[:, : self.first_lag] = 0.0
         return evidence

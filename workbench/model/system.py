@@ -167,12 +167,17 @@ class System:
         return calls(*trees, *(each.body for each in self.functions))
 
     @cached
-    def is_plain(self) -> bool:
-        """Whether this is one sum of primitives and plain numbers, as the searches breed."""
+    def is_sum(self) -> bool:
+        """Whether this is one sum of primitives and plain numbers, with any disturbance."""
         first, *others = self.equations
-        bare = Equation(first.name, first.terms, first.kind, noise=first.noise)
-        simple = not (others or self.named or self.functions) and first == bare
+        declared = first.hidden or first.low or first.high or first.start is not None
+        simple = not (others or self.named or self.functions or declared)
         return simple and first.kind != Kind.DIFFERENTIAL and self.operations <= OPERATIONS.keys()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is one such sum with no disturbance, and so one line once lowered."""
+        return self.is_sum and not self.equations[0].disturbance
 
     @cached
     def sampled(self) -> bool:

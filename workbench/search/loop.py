@@ -74,6 +74,8 @@ class Search:
         checkpoint: storage.FilePath | bool = True,
     ) -> None:
         self.data, self.problem = data, Problem(data, max_lag, feedthrough)
+        if data.outputs[1:]:
+            raise ValueError(f"A search is for one output. Pass it data.only({data.output!r}).")
         self.method = method if isinstance(method, methods.Method) else methods.method(method)
         self.seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
         self.workers = whole_number("workers", available_cores() if workers is None else workers, 1)
