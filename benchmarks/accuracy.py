@@ -2,96 +2,42 @@
 
     python -m benchmarks.accuracy test FOLDER --peers RESULTS.csv
     python -m benchmarks.accuracy splits FOLDER
-    python -m benchmarks.accuracy plants
-    python -m benchmarks.accuracy cases
+    python -m benchmarks.accuracy states      textbook plants with hidden states
+    python -m benchmarks.accuracy crossed     the same under noise, drift, feedback and more
+    python -m benchmarks.accuracy drift       simple plants under a random walk
+    python -m benchmarks.accuracy plants      plants in discrete time, with idle inputs
+    python -m benchmarks.accuracy cases       the systems of Hinchliffe (2001)
 
 FOLDER has a manifest.json, and a subfolder with train.csv and test.csv for each data set that it
 lists. RESULTS.csv has the columns dataset, peer and rmse. Only `test` reads a test.csv: the
-other three are the development suite.
+others are the development suite, in which all but `splits` are simulated.
 """
 
 import argparse
-import json
-import math
-import time
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+from tqdm import tqdm
 
 import workbench as wb
-from benchmarks.plants import plants
-from workbench import cases
+from benchmarks.scoring import CLOSE, GAIN_COUNTS, score
+from benchmarks.tasks import SIMULATED, Task, case_tasks, folder_tasks, named, plant_tasks
 
-SPLITS = (0.6, 0.78)
 NOT_EQUATIONS = ["hgb"]  # peers that are shown, but give no equation to compete with
 
 
-class Task(NamedTuple):
-    """Data to search, and a table to score on. Errors are quoted as multiples of `unit`."""
-
-    name: str
-    data: wb.Dataset
-    unseen: pd.DataFrame | wb.Dataset
-    warmup: int
-    unit: float = 1.0
-    irrelevant: tuple[str, ...] = ()
-
-
-def folder_tasks(folder: Path, split: bool) -> Iterator[Task]:
-    """Each data set's test file, or else forward-in-time splits of its training file."""
-    for name, spec in json.loads((folder / "manifest.json").read_text()).items():
-        table, warmup = wb.read_table(folder / name / "train.csv"), spec["warmup"]
-        roles = {"inputs": spec["inputs"], "output": spec["output"]}
-        for share in SPLITS if split else (1.0,):
-            cut = round(share * len(table))
-            data = wb.Dataset(table[:cut], **roles, dynamic=spec["kind"] == "dynamic")
-            if split:
-                yield Task(f"{name} {share}", data, table[cut - warmup :], warmup)
-            else:
-                yield Task(name, data, wb.read_table(folder / name / "test.csv"), warmup)
-
-
-def plant_tasks(seed: int) -> Iterator[Task]:
-    """Simulated plants, scored against their noise-free output in units of the noise."""
-    for plant in plants(seed):
-        data = wb.Dataset(plant.train, output="y")
-        yield Task(plant.name, data, plant.test, 30, plant.noise, plant.irrelevant)
-
-
-def case_tasks(seed: int) -> Iterator[Task]:
-    """The three systems that Hinchliffe (2001) gives, scored on a third set, scaled to [0, 1]."""
-    for name in ("static", "narendra", "narendra_delay"):
-        case = cases.load(name, seed)
-        yield Task(name, case.data, case.test, 30, float(np.ptp(case.data.signals[-1])))
-
-
-def score(task: Task, seed: int, seconds: float) -> dict[str, object]:
-    """One search on one core. The budget is processor time, so other work does not eat into it."""
-
-    def error(model: wb.Model) -> float:
-        try:
-            return float(model.rmse(task.unseen, task.warmup)) / task.unit
-        except wb.DivergenceError:
-            return math.inf
-
-    deadline = time.process_time() + seconds
-    search = wb.Search(task.data, seed=seed, workers=1, checkpoint=False)
-    search.run(1, show_progress=False)
-    model = search.run(stop=lambda: time.process_time() > deadline, show_progress=False).best()
-    return {
-        "dataset": task.name,
-        "seed": seed,
-        "rmse": error(model),
-        "linear": error(search.linear),
-        "parameters": model.parameters,
-        "irrelevant": len(set(task.irrelevant) & set(model.inputs)),
-        "dynamic": task.data.dynamic,
-        "equation": model.plant(4),
-    }
+def attempt(task: Task, seed: int, seconds: float) -> dict[str, object] | None:
+    """The `score`, or None with a message, so that one failure does not lose a long run."""
+    try:
+        return score(task, seed, seconds)
+    except Exception as error:
+        print(f"FAILED, and left out: {task.name}, seed {seed}: {error!r}", file=sys.stderr)
+        return None
 
 
 def report(runs: pd.DataFrame, peers: Path | None) -> None:
@@ -99,6 +45,9 @@ def report(runs: pd.DataFrame, peers: Path | None) -> None:
     groups = runs.groupby("dataset", sort=False)
     table = groups[["rmse", "parameters"]].median()
     table = table.assign(worst=groups["rmse"].max(), irrelevant=groups["irrelevant"].sum())
+    if "numbers" in runs:
+        table = table.drop(columns="irrelevant").join(groups["numbers"].first().rename("own"))
+        table = table.join(groups[GAIN_COUNTS].sum())
     rivals = groups[["linear"]].median().add_prefix("our ")
     if peers:
         others = pd.read_csv(peers).groupby(["dataset", "peer"])["rmse"].median().unstack()
@@ -111,6 +60,24 @@ def report(runs: pd.DataFrame, peers: Path | None) -> None:
     print(
         logs.groupby(kinds).mean().apply(np.exp).to_string(float_format="{:.2f}".format, na_rep="")
     )
+    print(f"\nDivergences: {np.isinf(runs['rmse']).sum()} in {len(runs)} runs")
+    if "numbers" in runs:
+        report_truth(runs)
+
+
+def report_truth(runs: pd.DataFrame) -> None:
+    """Print how near the recommendations come to plants that are known."""
+    for label, ratios in (
+        ("Error over noise", runs["rmse"]),
+        ("Fitted numbers over the plant's own", runs["parameters"] / runs["numbers"]),
+    ):
+        each = ratios.groupby(runs["dataset"]).median()
+        mean = np.exp(np.log(each[np.isfinite(each)]).mean())
+        print(f"{label}: median {each.median():.3f}, geometric mean {mean:.3f}")
+    total, close, wrong, stated, covered = runs[GAIN_COUNTS].sum()
+    print(f"Gains within {CLOSE:.0%}: {close} of {total} ({close / max(total, 1):.0%})")
+    print(f"Gains of the wrong sign: {wrong}")
+    print(f"Intervals that cover the gain: {covered} of {stated} ({covered / max(stated, 1):.0%})")
 
 
 def main() -> None:
@@ -118,30 +85,35 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("suite", choices=["test", "splits", "plants", "cases"])
+    parser.add_argument("suite", choices=["test", "splits", *SIMULATED, "plants", "cases"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--peers", type=Path, help="other tools' results on the test files")
-    parser.add_argument("--seconds", type=float, default=10.0)
+    parser.add_argument("--seconds", type=float, default=10.0, help="of processor time")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=1, help="searches at once, a process each")
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the names to run")
     parser.add_argument("--out", type=Path, help="a CSV file for every run and its equation")
     options = parser.parse_args()
-    warnings.simplefilter("ignore", wb.DataWarning)  # unseen data often leaves the training range
+    warnings.simplefilter("ignore", wb.DataWarning)
     if options.suite in ("test", "splits") and options.folder is None:
         parser.error(f"{options.suite} needs a folder")
 
     def tasks(seed: int) -> Iterator[Task]:
+        if options.suite in SIMULATED:
+            return SIMULATED[options.suite](seed, options.only)
         if options.suite in ("test", "splits"):
             return folder_tasks(options.folder, options.suite == "splits")
         return plant_tasks(seed) if options.suite == "plants" else case_tasks(seed)
 
-    score(next(case_tasks(0)), 0, 0.0)  # loads the kernels
-    runs = pd.DataFrame(
-        score(task, seed, options.seconds)
+    scores = Parallel(options.jobs, return_as="generator", max_nbytes=None)(
+        delayed(attempt)(task, seed, options.seconds)
         for seed in range(options.seeds)
         for task in tasks(seed)
-        if any(part in task.name for part in options.only)
+        if named(task.name, options.only)
     )
+    runs = pd.DataFrame(filter(None, tqdm(scores, unit=" searches", disable=None)))
+    if runs.empty:
+        parser.error("no task has such a name, or every search failed")
     if options.out:
         runs.to_csv(options.out, index=False)
     report(runs, options.peers)

@@ -6,8 +6,9 @@ import time
 import numpy as np
 
 import workbench as wb
-from benchmarks.accuracy import Task, score
 from benchmarks.plants import plant
+from benchmarks.scoring import score
+from benchmarks.tasks import Task
 from workbench import cases
 
 SEEDS = range(10)
