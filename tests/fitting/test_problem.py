@@ -80,3 +80,32 @@ def test_a_disturbed_sum_has_the_program_of_its_lowering(ar, ma):
     assert problem.adopt(model) == model
     for quick, full in zip(problem.program(model), lower(model).program(), strict=True):
         assert str(quick) == str(full)
+
+
+def slow_plant(seed, rows=2000, drift=0.0):
+    """Steps in two inputs, already under way. `late` acts after 150 samples, `early` after 5."""
+    rng, pole = np.random.default_rng(seed), np.exp(-1 / 60)
+    late, early = (np.repeat(rng.uniform(-1, 1, 50), rng.integers(60, 140, 50)) for _ in "ab")
+    late, early = late[: rows + 500], early[: rows + 500]
+    y = lfilter([1 - pole], [1, -pole], np.roll(late, 150) - 0.7 * np.roll(early, 5))
+    noise = rng.normal(0, 0.02, len(y)) + rng.normal(0, drift, len(y)).cumsum()
+    return pd.DataFrame({"late": late, "early": early, "y": y + noise, "noise": noise})[500:]
+
+
+@pytest.mark.parametrize("drift", [0.0, 0.003])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_dead_time_before_a_slow_lag_is_found(seed, drift):
+    problem = Problem(wb.Dataset(slow_plant(seed, drift=drift), ["late", "early"], "y"))
+    assert 150 < problem.max_lag < 185
+    assert problem.dead_times.tolist() == [[pytest.approx(150, abs=5), pytest.approx(5, abs=5)]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_walk_shows_no_dead_time(seed):
+    data = wb.Dataset(slow_plant(seed, drift=0.02), ["late", "early"], "noise")
+    problem = Problem(data, feedthrough=False)
+    assert (problem.max_lag, problem.dead_times.tolist()) == (30, [[1, 1]])
+
+
+def test_each_output_has_its_own_dead_time():
+    assert problem_of(two_lags(noise=0.1)).dead_times.tolist() == [[1], [4]]

@@ -263,6 +263,18 @@ class Problem:
         return evidence
 
     @cached
+    def dead_times(self) -> Ints:
+        """The likeliest lag at which each input first acts on each output: [output, input].
+
+        It is `first_lag` where the data show none. A differential equation takes one sample of
+        it by itself, so its `delay` is a sample shorter.
+        """
+        found = np.zeros((len(self.parts), len(self.columns)), np.int64)
+        for row, part in zip(found, self.parts if self.data.dynamic else (), strict=False):
+            row[:] = lags.dead_times(part.cleaned.signals, self.data.bounds, part.evidence)
+        return np.maximum(found, self.first_lag)
+
+    @cached
     def _measured_past(self) -> tuple[dict[str, int], Records]:
         """The sample with the output as one more input, and with no warm-up."""
         records = simulation.unwarmed(self.sample)
