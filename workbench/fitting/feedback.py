@@ -109,7 +109,7 @@ class _Lagged:
 
     def products(self, reads: list[_Read]) -> Floats:
         places = [*map(self.reads.index, reads)]
-        return self._gram[np.ix_(places, places)]
+        return np.asarray(self._gram[np.ix_(places, places)])
 
     def given(self, known: list[_Read], *wanted: _Read) -> Floats:
         """The sums of squares and products of what the `known` leave of the `wanted`."""
