@@ -66,7 +66,7 @@ class Workbench(Panel):
         search, figure = self.search, figures.blank(4.4)
         left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[4, 5]).flat
         figures.front(self.desk, left, self.front_panel.plot.view)
-        plots.simulation(pick.model, search.data, search.linear, ax=right.subplots())
+        plots.simulation(pick.model, search.data, search.linear, ax=right)
         aims = f"{intention(search.state.aims)} {attainment(search.archive)}"
         title = f"{self.desk.title}, generation {search.generation}. {aims}"
         return figures.titled(figure, title, pick.model.plant(4))
@@ -78,7 +78,7 @@ class Workbench(Panel):
             inputs = ", ".join(data.inputs) if data.inputs[:4] == data.inputs else ""
             source = inputs or counted(len(data.inputs), "input")
             locked = f", {len(desk.test):,} more locked away" if desk.test else ""
-            name, facts = desk.title, f"{data.output} from {source} · {len(data):,} rows{locked}"
+            name, facts = desk.title, f"{desk.outputs} from {source} · {len(data):,} rows{locked}"
         self.title.value = tag("h2", name, " ", tag("small", facts))
         self.pages.value = "Search" if desk else "Data"
         self._turn_page()

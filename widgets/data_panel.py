@@ -157,7 +157,9 @@ class DataPanel(Panel):
         except ValueError as error:
             return figures.notice(str(error))
         panels = min(len(data.inputs), 12)
-        figure = figures.blank(1.8 + 1.1 * panels if data.dynamic else 2.8 * -(-panels // 4))
+        figure = figures.blank(
+            0.7 + 1.1 * (panels + len(data.outputs)) if data.dynamic else 2.8 * -(-panels // 4)
+        )
         plots.data(data, axes=figure)
         return figures.titled(figure, self.selection.title if self.selection else "")
 

@@ -43,7 +43,7 @@ class Desk:
 
     def __init__(self, search: wb.Search) -> None:
         self.search, self.runner = search, Runner(search)
-        self.title = f"Model of {search.data.output}"
+        self.title = f"Model of {self.outputs}"
         self.test: wb.Dataset | None = None
         self.tested: tuple[wb.Model, ...] = ()
         self.selected: Pick | None = None
@@ -56,7 +56,7 @@ class Desk:
     @classmethod
     def of(cls, search: wb.Search, test: wb.Dataset | None = None, title: str = "") -> "Desk":
         """The one desk of `search`."""
-        if test and ({*test.inputs}, test.output) != ({*search.data.inputs}, search.data.output):
+        if test and _roles(test) != _roles(search.data):
             raise ValueError(f"test= needs the search's inputs and output, but is a {test!r}.")
         if (desk := _DESKS.get(id(search))) is None:
             desk = _DESKS[id(search)] = cls(search)
@@ -88,6 +88,11 @@ class Desk:
         }
         storage.write(path, "search", self.search.to_dict() | {"panels": kept})
         self.file = storage.destination(path)
+
+    @property
+    def outputs(self) -> str:
+        """The names of the outputs, for a heading."""
+        return ", ".join(self.search.data.outputs)
 
     @property
     def shown(self) -> Pick | None:
@@ -128,7 +133,7 @@ class Desk:
     def axis_label(self, objective: wb.Objective) -> str:
         """The label of `objective`, in this data's units."""
         data = self.search.data
-        return objective.axis_label(data.units.get(data.output, ""))
+        return objective.axis_label(data.units.get(objective.output or data.output, ""))
 
     def can_go(self, steps: int) -> bool:
         """Whether there are aims `steps` changes ahead, or back if it is negative."""
@@ -148,6 +153,10 @@ class Desk:
                 aims = self._trail[self._place + steps]
                 self.search.set_objectives(aims.ranked, aims.monitored, aims.goals)
                 self._place += steps
+
+
+def _roles(data: wb.Dataset) -> tuple[set[str], set[str]]:
+    return {*data.inputs}, {*data.outputs}
 
 
 _DESKS: WeakValueDictionary[int, Desk] = WeakValueDictionary()

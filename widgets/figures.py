@@ -12,6 +12,7 @@ from matplotlib.figure import Figure, SubFigure
 import workbench as wb
 from widgets.desk import Desk
 from workbench import plots
+from workbench.judging.plots.drawing import with_unit
 
 _DRAWING = threading.Lock()  # Matplotlib's text layout is shared between figures
 _WIDTH = 10.5
@@ -62,9 +63,9 @@ def front(desk: Desk, canvas: Figure | SubFigure, view: Mapping[str, str]) -> No
 
 def simulation(model: wb.Model, data: wb.Dataset, baseline: wb.Model) -> Figure:
     """The free run against the data, beside the linear model's."""
-    figure = blank(3.2)
+    figure = blank(1.2 + 2.0 * len(model.outputs))
     if data.dynamic:
-        plots.simulation(model, data, baseline, ax=figure.subplots())
+        plots.simulation(model, data, baseline, ax=figure)
     else:
         left, right = figure.subplots(1, 2)
         plots.simulation(model, data, baseline, ax=left)
@@ -74,14 +75,16 @@ def simulation(model: wb.Model, data: wb.Dataset, baseline: wb.Model) -> Figure:
 
 def responses(model: wb.Model, data: wb.Dataset) -> Figure:
     """The gain curve of each input, after its step response if the model is dynamic."""
-    inputs = model.inputs[:_MOST_INPUTS]
+    inputs = model.inputs[: _MOST_INPUTS // min(len(model.outputs), 2)]
     if not inputs:
         raise ValueError("This model reads no input, so it has no step response or gain curve.")
     kinds = {"Step response": plots.step_response} if model.dynamic else {}
     kinds["Gain curve"] = plots.gain_curve
+    several = bool(model.outputs[1:])  # then each has a row, and each input a column
     rows = len(inputs) if model.dynamic else math.ceil(len(inputs) / 4)
+    rows = len(model.outputs) * len(kinds) if several else rows
     figure = blank(0.6 + 2.4 * rows)
-    parts = figure.subfigures(1, len(kinds), squeeze=False)
+    parts = figure.subfigures(*((len(kinds), 1) if several else (1, len(kinds))), squeeze=False)
     for part, (title, plot) in zip(parts.flat, kinds.items(), strict=True):
         part.suptitle(title, fontsize=11)
         try:
@@ -89,7 +92,7 @@ def responses(model: wb.Model, data: wb.Dataset) -> Figure:
                 model,
                 data,
                 inputs,
-                axes=part.subplots(rows, sharey=True) if model.dynamic else part,
+                axes=part.subplots(rows, sharey=True) if model.dynamic and not several else part,
             )
         except ValueError as error:  # an integrator has a step response, but no gain curve
             part.clear()
@@ -106,13 +109,18 @@ def correlations(tests: wb.residuals.CorrelationTests, data: wb.Dataset) -> Figu
 
 
 def comparison(models: Mapping[str, wb.Model], data: wb.Dataset) -> Figure:
-    """The residuals of several models, on one scale."""
-    figure = blank(0.6 + 1.35 * len(models))
-    axes = figure.subplots(len(models), sharex=True, sharey=True, squeeze=False)
-    for ax, (name, model) in zip(axes.flat, models.items(), strict=True):
-        plots.residuals(model, data, ax=ax)
-        ax.set_ylabel(name, rotation=0, ha="right", fontweight="bold")
-        ax.label_outer()
-    unit = data.units.get(data.output)
-    figure.supylabel("residual" + (f" ({unit})" if unit else ""), fontsize=10, parse_math=False)
+    """The residuals of several models, on one scale for each output."""
+    figure, shape = blank(0.6 + 1.35 * len(models)), (len(models), len(data.outputs))
+    axes = figure.subplots(*shape, sharex=True, sharey="col", squeeze=False)
+    for row, (name, model) in zip(axes, models.items(), strict=True):
+        for ax, output in zip(row, data.outputs, strict=True):
+            plots.residuals(model, data, ax=ax, output=output)
+            ax.set_ylabel(name * (ax is row[0]), rotation=0, ha="right", fontweight="bold")
+            if not ax.get_subplotspec().is_last_row():
+                ax.set_xlabel("")
+    titles = [with_unit(output, data.units.get(output)) for output in data.outputs]
+    for ax, title in zip(axes[0], titles if titles[1:] else (), strict=False):
+        ax.set_title(title, fontsize=10, loc="right", parse_math=False)
+    unit = None if titles[1:] else data.units.get(data.output)
+    figure.supylabel(with_unit("residual", unit), fontsize=10, parse_math=False)
     return figure

@@ -15,13 +15,13 @@ from widgets.desk import PIN_LABELS, Desk, Pick
 from widgets.goals_panel import LIMIT, set_goal
 from widgets.panel import Panel
 from workbench.arrays import Floats
-from workbench.search.population import Aims
+from workbench.search.population import Aims, brief
 from workbench.search.state import Milestone
 
 _POPULATION, _ARCHIVE, _PREFERABLE = range(3)
 _FRAMES_IN_FLIGHT = 30
 _MOST_MARKS = 100
-_TIP_CHARACTERS = 400
+_TIP_CHARACTERS, _TIP_LINE = 400, 100
 
 
 class Sent:
@@ -93,10 +93,11 @@ class FrontPanel(Panel):
 
     def _describe(self, number: int, row: int) -> None:
         try:
-            equation = self._sent.pick(number, row).model.plant(3)
+            lines = brief(self._sent.pick(number, row).model, 3)
         except ValueError:
-            equation = ""
-        equation = equation[:_TIP_CHARACTERS] + "…" * (len(equation) > _TIP_CHARACTERS)
+            lines = [""]
+        room = max(_TIP_CHARACTERS // len(lines), _TIP_LINE)
+        equation = "\n".join(line[:room] + "…" * (len(line) > room) for line in lines)
         self.plot.send({"number": number, "row": row, "equation": equation})
 
     def _replay(self, generation: int | None) -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as ipw
@@ -30,11 +31,13 @@ from workbench.search.objectives import MAKERS
 LIMIT = 2
 """The priority of a new goal: the lowest at which models that miss it leave the front."""
 
+_OF_ONE = "()"  # tells the maker of an objective from the plain one of the same name
 _MAKERS = {
     "gain": "Gain of an input…",
     "dead_time": "Dead time of an input…",
     "bounds": "Bounds on the output…",
     "k_step": "k-step RMSE…",
+    "rmse": "Free-run RMSE of one output…",
 }
 
 
@@ -66,11 +69,12 @@ class GoalsPanel(Panel):
         self.redo = button("Redo", "Make that change again", self._going(1), "wb-quiet", "repeat")
 
         plain = {f"{each.label} ({name})": name for name, each in wb.OBJECTIVES.items()}
-        made = {label: name for name, label in _MAKERS.items()}
+        made = {label: name + _OF_ONE * (name in wb.OBJECTIVES) for name, label in _MAKERS.items()}
         options = {"Add an objective…": ""} | plain | made
         self.choice = ipw.Dropdown(options=options, description="Objective to add")
         self.arguments = {
             "input": ipw.Dropdown(description="Input"),
+            "output": ipw.Dropdown(description="Output"),
             "sign": ipw.Dropdown(options={"any": "", "+": "+", "−": "-"}, description="Sign"),
             "low": ipw.Text(description="From", placeholder="any"),
             "high": ipw.Text(description="To", placeholder="any"),
@@ -112,11 +116,16 @@ class GoalsPanel(Panel):
         ranked, monitored = ([o for o in roles if roles[o] == r] for r in ("rank", "monitor"))
         self.search.set_objectives(ranked, monitored)
 
+    @property
+    def _maker(self) -> Callable[..., wb.Objective] | None:
+        name = self.choice.value
+        return None if name in wb.OBJECTIVES else MAKERS.get(name.removesuffix(_OF_ONE))
+
     def _wanted(self) -> list[str]:
-        """The arguments that the chosen objective takes."""
-        make = MAKERS.get(self.choice.value)
-        taken = inspect.signature(make).parameters if make else ()
-        return [name for name in self.arguments if name in taken]
+        """The arguments that the chosen objective takes. An only output need not be named."""
+        taken = inspect.signature(self._maker).parameters if self._maker else {}
+        idle = taken and not self.search.data.outputs[1:] and _OF_ONE not in self.choice.value
+        return [n for n in self.arguments if n in taken and not (idle and n == "output")]
 
     def _offer(self) -> None:
         name = self.choice.value
@@ -128,7 +137,10 @@ class GoalsPanel(Panel):
         elif name:
             self.arguments["input"].options = inputs = self.search.data.inputs
             self.arguments["input"].index = 0 if inputs else None
-            summary = (inspect.getdoc(MAKERS[name]) or "").splitlines()[0].partition(": ")[2]
+            outputs = [(each, each) for each in self.search.data.outputs]
+            self.arguments["output"].options = [("each", "")] * (_OF_ONE not in name) + outputs
+            self.arguments["output"].index = 0
+            summary = (inspect.getdoc(self._maker) or "").splitlines()[0].partition(": ")[2]
             in_samples = " Give it in samples." * (name == "dead_time")
             self.meaning.value = tag("p", summary[:1].upper(), summary[1:], in_samples)
 
@@ -138,7 +150,7 @@ class GoalsPanel(Panel):
         for end in given.keys() & {"low", "high"}:
             given[end] = number(given[end], self.arguments[end].description)
         given = {each: value for each, value in given.items() if value != ""}
-        objective = MAKERS[name](**given) if name in MAKERS else wb.OBJECTIVES[name]
+        objective = self._maker(**given) if self._maker else wb.OBJECTIVES[name]
         # An objective with a range scores how far it is left, so the point of it is a goal of 0.
         goals = [wb.Goal(objective.name, 0, LIMIT)] * ("low" in given)
         self.search.set_objectives([*aims.ranked, objective], aims.monitored, [*aims.goals, *goals])

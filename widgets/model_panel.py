@@ -114,7 +114,7 @@ class ModelPanel(Panel):
         if not (pick := self._desk.shown):
             return figures.notice("The search has not run yet.")
         figure = figures.simulation(pick.model, self.search.data, self.search.linear)
-        figure.set_figheight(3.8)
+        figure.set_figheight(figure.get_figheight() + 0.6)
         return figures.titled(figure, self._desk.title, pick.model.plant(4))
 
     @property
@@ -169,9 +169,9 @@ class ModelPanel(Panel):
     def _put_back(self) -> str:
         model = self.search.add(self.editor.value).log[-1].added[0]
         self._written, self.model = self.editor.value, model
-        kept = "in the population" if model.is_plain else "scored"
+        kept = "in the population" if (breeds := self.search.breeds(model)) else "scored"
         place = "on" if model in self.search.front else f"{kept}, but not on"
-        bred = "" if model.is_plain else " Only a single sum is bred from."
+        bred = "" if breeds else " The method does not breed from a model of this kind."
         return f"Added to the search. It is {place} the front.{bred}"
 
     def _source(self, model: wb.Model) -> str:
@@ -180,7 +180,7 @@ class ModelPanel(Panel):
 
     def _export(self) -> str:
         model, target = self._pick.model, self.target.value
-        name = f"model_{files.stem(model.output)}"
+        name = f"model_{files.stem(self._desk.outputs)}"
         if target == "json":
             model.save(path := files.write_new(name, ".json", ""))
         else:
@@ -202,7 +202,7 @@ class ModelPanel(Panel):
         self.title.value = tag("h3", "Models ", tag("small", aside))
         self.table.frame = {
             "number": self._sent.number(archive),
-            "output": f"Equation for {desk.search.data.output}",
+            "output": f"Equation for {desk.outputs}",
             "order": {"name": name, "rising": rising},
             "columns": [
                 {"name": each.name, "label": desk.axis_label(each)}
@@ -260,7 +260,7 @@ def _typeset(model: wb.Model) -> Markup:
     lines = re.sub(
         r"\\(left|right|text|operatorname|mathrm|begin|end)|aligned|[{}]|\\,| ", "", latex
     )
-    width = len(model.output) + max(map(len, lines.split("&")))
+    width = max(map(len, model.defined)) + max(map(len, lines.split("&")))
     typeset = tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
     if width <= _WIDEST_LINE:
         return typeset

@@ -8,7 +8,7 @@ import numpy as np
 import workbench as wb
 from widgets.desk import PIN_LABELS, Desk
 from widgets.wording import short
-from workbench.search.population import Candidate
+from workbench.search.population import Candidate, brief
 
 MOST_ROWS = 100
 _EQUATION_CHARACTERS = 160
@@ -47,7 +47,7 @@ def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
 
 @lru_cache(5 * MOST_ROWS)
 def _text(candidate: Candidate) -> str:
-    """The start of the right-hand side. The column's heading gives the left."""
+    """The start of each equation. For a single sum, the column's heading gives the left side."""
     model = candidate.model
-    right = model.right_side(digits=3)
-    return right[:_EQUATION_CHARACTERS]
+    lines = [model.right_side(digits=3)] if model.is_sum else brief(model, 3)
+    return "\n".join(line[:_EQUATION_CHARACTERS] for line in lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from matplotlib.figure import Figure
 
 import workbench as wb
@@ -9,6 +10,7 @@ from widgets import figures
 from widgets.controls import Markup, bullets, counted, empty, tag
 from widgets.desk import PIN_LABELS, Desk, Pick
 from widgets.wording import short
+from workbench.judging.plots.drawing import with_unit
 
 _MOST_HINTS = 5
 
@@ -24,12 +26,18 @@ def _stack(*parts: Markup) -> Markup:
     return tag("div", *parts, kind="wb-stack")
 
 
-def free_run_error(model: wb.Model, data: wb.Dataset) -> str:
-    """The RMSE as text, or that the model diverges."""
+def _errors(model: wb.Model, data: wb.Dataset) -> dict[str, str]:
     try:
-        return short(model.rmse(data), 4)
+        scores = [short(each, 4) for each in np.array(model.rmse(data), ndmin=1)]
     except wb.DivergenceError:
-        return "diverges"
+        scores = ["diverges"] * len(model.outputs)
+    return dict(zip(model.outputs, scores, strict=True))
+
+
+def free_run_error(model: wb.Model, data: wb.Dataset) -> str:
+    """Each output's RMSE as text, or that the model diverges."""
+    errors = _errors(model, data)
+    return ", ".join(text + f" for {name}" * (len(errors) > 1) for name, text in errors.items())
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> Markup:
@@ -109,14 +117,15 @@ def final_test(desk: Desk, pick: Pick) -> Markup:
     )
     if pick.model not in desk.tested:
         return about
-    unit = f" ({test.units[test.output]})" if test.output in test.units else ""
-    kind = "Free-run RMSE" if test.dynamic else "RMSE"
-    models = {"This model": pick.model, "Linear baseline": search.linear}
-    rows = [
-        [name, free_run_error(m, search.data), free_run_error(m, test)]
-        for name, m in models.items()
-    ]
-    table = _table([kind + unit, "On the search's data", "On the locked data"], rows)
+    kind, several = "Free-run RMSE" if test.dynamic else "RMSE", bool(test.outputs[1:])
+    rows = []
+    for title, model in {"This model": pick.model, "Linear baseline": search.linear}.items():
+        seen, unseen = _errors(model, search.data), _errors(model, test)
+        for name in search.data.outputs:
+            whose = f", {with_unit(name, test.units.get(name))}" * several
+            rows.append([title + whose, seen[name], unseen[name]])
+    head = kind if several else with_unit(kind, test.units.get(test.output))
+    table = _table([head, "On the search's data", "On the locked data"], rows)
     try:
         plot = _image(
             "The simulation against the locked data",

@@ -39,7 +39,7 @@ def record_notebook(search: wb.Search, title: str = "") -> str:
     packed.metadata["jupyter"] = {"source_hidden": True}
     cells = [
         _words(
-            f"# Record: {_plain(title or search.data.output)}",
+            f"# Record: {_plain(title or ', '.join(search.data.outputs))}",
             "This notebook repeats a search and each act of steering. The folded cell holds the "
             "data that the search saw, any equations that were added, and the final front.",
         ),

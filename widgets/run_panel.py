@@ -119,7 +119,7 @@ class RunPanel(Panel):
             self.method.value, self.seed.value = desk.search.method.name, str(desk.search.seed)
             self.max_lag.placeholder = str(desk.search.problem.max_lag)
             show(self.max_lag, desk.search.data.dynamic)
-            self.path.value = str(desk.file or f"search_{files.stem(desk.search.data.output)}.json")
+            self.path.value = str(desk.file or f"search_{files.stem(desk.outputs)}.json")
 
     def _go_back(self) -> None:
         if chosen := self.earlier.value:
@@ -173,7 +173,7 @@ class RunPanel(Panel):
 
     def _record(self) -> str:
         notebook = record_notebook(self.search, self._desk.title)
-        path = files.write_new(f"record_{files.stem(self.search.data.output)}", ".ipynb", notebook)
+        path = files.write_new(f"record_{files.stem(self._desk.outputs)}", ".ipynb", notebook)
         return f"Wrote {path}, which replays this search without panels."
 
     def _draw(self) -> None:

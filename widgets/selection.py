@@ -23,7 +23,7 @@ class Selection:
 
     table: pd.DataFrame
     title: str
-    output: str | None = None
+    outputs: tuple[str, ...] = ()
     inputs: tuple[str, ...] | None = None
     dynamic: bool = True
     time: str | None = None
@@ -31,6 +31,8 @@ class Selection:
     locked: tuple[int, int] = (80, 100)
     given: tuple[wb.Dataset, wb.Dataset | None] | None = None
     """Data that came ready, for the search and for the test. It holds until a choice changes."""
+    guessed: bool = False
+    """Whether the output is only a guess, which the first one that is chosen replaces."""
 
     @classmethod
     def of_table(cls, table: pd.DataFrame, title: str) -> Self:
@@ -39,7 +41,7 @@ class Selection:
         if not guess.columns:
             raise ValueError(f"{title} has no column of numbers.")
         moving = [name for name, values in guess.columns.items() if varied(values)]
-        return replace(guess, output=(moving or list(guess.columns))[-1])
+        return replace(guess, outputs=((moving or list(guess.columns))[-1],), guessed=True)
 
     @classmethod
     def of_datasets(cls, data: wb.Dataset, test: wb.Dataset | None, title: str) -> Self:
@@ -51,7 +53,7 @@ class Selection:
             table = pd.concat(pieces, ignore_index=not data.dynamic)
         table.attrs = {"units": data.units}
         locked = round(100 * len(data) / len(table)), 100
-        roles = data.output, data.inputs, data.dynamic, data.time
+        roles = data.outputs, data.inputs, data.dynamic, data.time
         return cls(table, title, *roles, locked=locked, given=(data, test))
 
     def changed(self, **choices: Any) -> Self:
@@ -61,8 +63,13 @@ class Selection:
     def with_role(self, name: str, role: str) -> Self:
         """This selection with the column `name` as "input", "output" or "unused"."""
         inputs = {*self.chosen_inputs, name} - ({name} if role != "input" else set())
-        output = name if role == "output" else None if self.output == name else self.output
-        return self.changed(inputs=tuple(n for n in self.columns if n in inputs), output=output)
+        kept = () if role == "output" and (self.guessed or not self.dynamic) else self.outputs
+        outputs = {*kept, name} - ({name} if role != "output" else set())
+        return self.changed(
+            inputs=tuple(n for n in self.columns if n in inputs),
+            outputs=tuple(n for n in self.columns if n in outputs),
+            guessed=self.guessed and role != "output",
+        )
 
     @cached
     def columns(self) -> dict[str, Floats]:
@@ -74,12 +81,12 @@ class Selection:
     @cached
     def whole(self) -> wb.Dataset | ValueError:
         """All the usable rows, or what is wrong with the choices."""
-        if self.output is None:
+        if not self.outputs:
             return ValueError("Mark the column to model as Output.")
         settings: dict[str, Any] = {"time": self.time, "resample": self.resample}
         try:
             return wb.Dataset(
-                self.table, self.inputs, self.output, dynamic=self.dynamic, **settings
+                self.table, self.inputs, self.outputs, dynamic=self.dynamic, **settings
             )
         except ValueError as error:
             return error
@@ -91,7 +98,7 @@ class Selection:
             return self.inputs
         if isinstance(self.whole, wb.Dataset):
             return self.whole.inputs
-        return tuple(name for name in self.columns if name not in (self.output, self.time))
+        return tuple(name for name in self.columns if name not in (*self.outputs, self.time))
 
     def datasets(self) -> tuple[wb.Dataset, wb.Dataset | None]:
         """The data for the search, and that which is locked away. No lag crosses between them."""
@@ -113,18 +120,18 @@ class Selection:
         before, test = head.split(start / stop)
         rest = [*before.segments, *after.segments]
         roles: dict[str, Any] = {"dynamic": whole.dynamic, "time": whole.time, "units": whole.units}
-        return wb.Dataset(rest, whole.inputs, whole.output, **roles), test
+        return wb.Dataset(rest, whole.inputs, whole.outputs, **roles), test
 
     def signals(self) -> list[dict[str, Any]]:
         """Each column as the browser shows it, in time order where the data set uses it."""
         columns, units = dict(self.columns), self.table.attrs.get("units", {})
         if isinstance(whole := self.whole, wb.Dataset):
             columns.pop(whole.time or "", None)
-            columns |= dict(zip((*whole.inputs, whole.output), whole.signals, strict=True))
-        roles = dict.fromkeys(self.chosen_inputs, "input") | {self.output or "": "output"}
+            columns |= dict(zip((*whole.inputs, *whole.outputs), whole.signals, strict=True))
+        roles = dict.fromkeys(self.chosen_inputs, "input") | dict.fromkeys(self.outputs, "output")
         return [
             {"name": name, "unit": str(units.get(name, "")), "role": roles.get(name, "unused")}
-            | _outline(values, traced=place < _MOST_TRACES or name == self.output)
+            | _outline(values, traced=place < _MOST_TRACES or name in self.outputs)
             for place, (name, values) in enumerate(columns.items())
         ]
 

@@ -37,11 +37,6 @@ def test_every_objective_scores_a_system(data, tmp_path):
     assert all(each.is_plain for each in again.population)
 
 
-def test_a_search_for_several_outputs_says_what_to_do(data):
-    with pytest.raises(ValueError, match=r"data.only\('T1'\)"):
-        wb.Search(data)
-
-
 def test_the_front_the_text_and_the_file_all_give_one_error(tmp_path):
     table = plant_table(200)[20:]
     search = (

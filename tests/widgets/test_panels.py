@@ -225,7 +225,7 @@ class TestModel:
         panel.export.click()
         assert wb.load("model_y_1.json") == panel.model
         panel.put_back.click()
-        assert "Only a single sum is bred from" in panel.note.value
+        assert ("does not breed" in panel.note.value) != search.breeds(panel.model)
         assert panel.model in search.archive
         assert "<b>x" not in panel.refresh().equation.value
 

@@ -66,3 +66,12 @@ def test_a_trace_of_many_rows_keeps_a_single_spike():
     table = pd.DataFrame({"u": np.arange(100_000) == 61_803, "y": np.arange(100_000.0) % 9})
     trace = np.frombuffer(Selection.of_table(table, "log").signals()[0]["values"])
     assert (len(trace), np.flatnonzero(trace).tolist()) == (1000, [2 * 309 + 1])
+
+
+def test_a_chosen_output_replaces_the_guess_and_further_ones_join_it():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("uabc"))
+    selection = Selection.of_table(table, "log").with_role("b", "output").with_role("a", "output")
+    assert [part.outputs for part in selection.datasets()] == [("a", "b")] * 2
+    assert [each["role"] for each in selection.signals()] == ["input", "output", "output", "unused"]
+    assert selection.with_role("a", "input").outputs == ("b",)
+    assert selection.changed(dynamic=False).with_role("c", "output").outputs == ("c",)

@@ -33,6 +33,7 @@ export default {
       const { columns, order, output, rows } = model.get("frame");
       el.hidden = !rows?.length;
       if (!rows) return;
+      el.classList.toggle("wb-systems", rows.some(({ cells }) => cells.at(-1).includes("\n")));
       if (heading !== JSON.stringify([columns, order, output])) drawHead(columns, order, output);
       heading = JSON.stringify([columns, order, output]);
       while (body.rows.length > rows.length) body.lastChild.remove();

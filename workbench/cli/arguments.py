@@ -33,10 +33,10 @@ def _fit(command: ArgumentParser) -> None:
     """Search for equations, and print the front and the recommended one."""
     add = command.add_argument
     add("files", nargs="+", metavar="FILE", help="a table for each experiment")
-    add("--output", required=True, metavar="NAME", help="the column to model")
+    add("--output", required=True, action="append", metavar="A,B", help="the columns to model")
     add(
         "--inputs",
-        type=_names,
+        type=names,
         metavar="A,B",
         help="default: the numeric columns that may drive it",
     )
@@ -50,7 +50,7 @@ def _fit(command: ArgumentParser) -> None:
     add("--max-lag", type=int, metavar="N", help="default: 30, or what the data suggest")
     add("--no-feedthrough", action="store_true", help="u[k] may not act on y[k]")
     add("--method", default="default", metavar="NAME", help="the way to search")
-    add("--objectives", type=_names, default="rmse,size", metavar="A,B", help="default: rmse,size")
+    add("--objectives", type=names, default="rmse,size", metavar="A,B", help="default: rmse,size")
     add(
         "--goal",
         type=_goal,
@@ -149,7 +149,7 @@ def _reading(command: ArgumentParser) -> None:
     add("--missing", type=float, action="append", default=[], metavar="CODE", help="such as -9999")
     add("--encoding", metavar="NAME")
     add("--no-widen", dest="widen", action="store_false", help="do not give each tag a column")
-    add("--trust", type=_names, default=False, metavar="A,B", help="take no value of these for bad")
+    add("--trust", type=names, default=False, metavar="A,B", help="take no value of these for bad")
     add("--trust-all", dest="trust", action="store_true", help="take no value at all for bad")
 
 
@@ -163,7 +163,7 @@ _COMMANDS = {
 }
 
 
-def _names(text: str) -> list[str]:
+def names(text: str) -> list[str]:
     """Names between commas; one that holds a comma goes in double quotes."""
     return [
         name for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name

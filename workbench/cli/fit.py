@@ -1,20 +1,23 @@
 """`workbench fit`: from files to the front and a recommended equation."""
 
 import shutil
-import textwrap
 from argparse import Namespace
+from functools import partial
 
 import pandas as pd
 
 from workbench import Goal, Model, Search
+from workbench.cli.arguments import names
 from workbench.cli.files import check_outputs
-from workbench.cli.scoring import Parts, datasets, describe, errors, show
+from workbench.cli.scoring import Parts, datasets, describe, errors, show, with_units
+from workbench.data.columns import names_of, spelling
+from workbench.search.population import beside, brief
 
 
 def run(options: Namespace) -> None:
     """Search, save, and print the results. After Ctrl-C, do so with what there is."""
     check_outputs([options.save, options.save_search], [*options.files, *(options.test or ())])
-    parts = datasets(options, options.inputs, [options.output], not options.static)
+    parts = datasets(options, options.inputs, partial(_outputs, options.output), not options.static)
     search = Search(
         parts["training"],
         options.objectives,
@@ -39,6 +42,16 @@ def run(options: Namespace) -> None:
         raise KeyboardInterrupt
 
 
+def _outputs(given: list[str], table: pd.DataFrame) -> list[str]:
+    """Commas part the outputs, unless the whole is the name of a column."""
+    columns = names_of(table)
+    return [
+        name
+        for text in given
+        for name in ([text] if spelling(text, columns) in columns else names(text))
+    ]
+
+
 def _conclude(search: Search, parts: Parts, linear: pd.DataFrame, options: Namespace) -> None:
     recommendation, data, state = search.recommend(), search.data, search.state
     model = recommendation.model
@@ -47,16 +60,18 @@ def _conclude(search: Search, parts: Parts, linear: pd.DataFrame, options: Names
         f"{state.seconds:.1f} s, seed {search.seed}); > marks the recommendation:"
     )
     print(_front(search, model))
-    print(f"\nRecommended:\n  {model!r}\n", *recommendation.reasons, sep="\n  ")
+    show("Recommended", "\n".join([repr(model), "", *recommendation.reasons]))
 
     heading = "Free-run RMSE" if data.dynamic else "RMSE"
-    if unit := data.units.get(data.output):
+    if not data.outputs[1:] and (unit := data.units.get(data.output)):
         heading += f" ({unit})"
     if data.dynamic:
         warmup = search.problem.warmup if options.warmup is None else options.warmup
         heading += f", after a warm-up of {warmup}"
-    both = pd.concat([errors(model, parts, options.warmup), linear])
-    show(heading, both.set_axis(["recommended", "linear"]).to_string())
+    tables = {"recommended": errors(model, parts, options.warmup), "linear": linear}
+    rows = with_units(data, data.outputs)
+    both = pd.concat({kind: t.loc[[*data.outputs]].set_axis(rows) for kind, t in tables.items()})
+    show(heading, (both if rows[1:] else both.droplevel(1)).to_string())
 
 
 def _save(search: Search, options: Namespace) -> None:
@@ -70,14 +85,15 @@ def _save(search: Search, options: Namespace) -> None:
 
 
 def _front(search: Search, chosen: Model) -> str:
-    """A line for each model of the front, and for the recommended one, which may lie off it."""
+    """A row for each model of the front, and for the recommended one, which may lie off it."""
     row = search.archive.index(chosen)
     shown = search.front.joined(search.archive[row : row + 1])
-    scores = shown.to_frame().drop(columns="equation").sort_values(shown.aims.names)
+    scores = pd.DataFrame(shown.scores, columns=shown.aims.names).sort_values(shown.aims.names)
     header, *lines = scores.to_string(index=False, float_format="{:.4g}".format).splitlines()
     room = max(shutil.get_terminal_size((120, 0)).columns - len(header) - 4, 30)
-    table = [f"  {header}  equation for {chosen.output}"]
+    sums = all(model.is_sum for model in shown)
+    table = [f"  {header}  equation{'s' * (not sums)} for {', '.join(search.data.outputs)}"]
     for line, model in zip(lines, (shown[row] for row in scores.index), strict=True):
-        equation = textwrap.shorten(model.right_side(digits=4), room, placeholder=" ...")
-        table.append(f"{'>' if model == chosen else ' '} {line}  {equation}")
+        equations = [model.right_side(digits=4)] if sums else brief(model, 4)
+        table.append(beside(f"{'>' if model == chosen else ' '} {line}", equations, room))
     return "\n".join(table)

@@ -1,17 +1,24 @@
 """`workbench refit`: the numbers of a written or saved model, fitted to files."""
 
 from argparse import Namespace
+from collections.abc import Sequence
+
+import pandas as pd
 
 from workbench import Model, analysis, refit
 from workbench.cli.files import check_outputs, read_model
-from workbench.cli.scoring import Parts, datasets, describe, errors, show
+from workbench.cli.scoring import Parts, datasets, describe, errors, show, with_units
 
 
 def run(options: Namespace) -> None:
     """Fit, print the results, and save."""
     check_outputs([options.save], [options.model, *options.files, *(options.test or ())])
     written = read_model(options.model)
-    parts = datasets(options, written.inputs, written.outputs, written.dynamic)
+
+    def measured(table: pd.DataFrame) -> Sequence[str]:
+        return [name for name in written.outputs if name in table] or written.outputs
+
+    parts = datasets(options, written.inputs, measured, written.dynamic)
     model = refit(written, parts["training"], options.warmup, disturbance=options.disturbance)
     try:  # the model is shown though the disk fails, and saved though its reader has left
         describe(parts, model, options)
@@ -28,11 +35,10 @@ def _conclude(model: Model, parts: Parts) -> None:
         numbers = analysis.parameters(model, parts["training"]).rename_axis(None)
         formats = {"value": "{:.6g}".format, "relative error": "{:.1%}".format}
         show("Numbers", numbers.to_string(formatters=formats, float_format="{:.2g}".format))
-    units, after = parts["training"].units, f", after a warm-up of {model.warmup}"
-    names = [
-        name + f" ({units.get(name)})" * (name in units and name[-1] not in ")]")
-        for name in model.outputs
-    ]
+    names, after = (
+        with_units(parts["training"], model.outputs),
+        f", after a warm-up of {model.warmup}",
+    )
     kinds = (
         {f"Free-run RMSE{after}": None, "1-step-ahead RMSE": 1} if model.dynamic else {"RMSE": None}
     )

@@ -2,7 +2,7 @@
 
 import textwrap
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,20 @@ from workbench.cli import in_options
 from workbench.cli.files import read_tables
 
 Parts = dict[str, Dataset]
+Outputs = Callable[[pd.DataFrame], Sequence[str]]
 
 
 def datasets(
-    options: Namespace, inputs: Sequence[str] | None, outputs: Sequence[str], dynamic: bool
+    options: Namespace, inputs: Sequence[str] | None, outputs: Outputs, dynamic: bool
 ) -> Parts:
-    """The training data and any test data, with those of the `outputs` that the files have."""
+    """The training data and any test data, each with the `outputs` for its first table."""
 
     def dataset(paths: list[str], inputs: Sequence[str] | None, **ranges: Any) -> Dataset:
         tables = read_tables(paths, options)
         return Dataset(
             tables if tables[1:] else tables[0],
             inputs,
-            [name for name in outputs if name in tables[0]] or outputs,
+            outputs(tables[0]),
             dynamic=dynamic,
             time=options.time,
             resample=options.resample,
@@ -70,6 +71,12 @@ def errors(
         except ValueError as error:
             raise ValueError(f"In the {name} data: {error}") from None
     return pd.DataFrame(found, model.outputs)
+
+
+def with_units(data: Dataset, names: Sequence[str]) -> list[str]:
+    """Each name with its unit, unless it ends in one."""
+    units = data.units
+    return [n + f" ({units.get(n)})" * (n in units and n[-1] not in ")]") for n in names]
 
 
 def show(heading: str, text: str) -> None:

@@ -136,15 +136,21 @@ class Problem:
 
         A system's outputs are put in the data's order, and any others become hidden.
         """
-        model, data = equation if isinstance(equation, Model) else Model.parse(equation), self.data
+        model = equation if isinstance(equation, Model) else Model.parse(equation)
+        attached = self.attached(model)
+        model.align(self.data)
+        if model.is_sum:
+            (only,) = model.equations
+            return self.model(only.terms, only.noise, only.disturbance)
+        return attached
+
+    def attached(self, model: Model) -> Model:
+        """`model` with this data's outputs, period, ranges and warm-up, and else as it stands."""
+        data = self.data
         if not set(data.outputs) <= set(model.outputs):
             raise ValueError(
                 f"The equation is for {listed(model.outputs)}, not {listed(data.outputs)}."
             )
-        model.align(data)
-        if model.is_sum:
-            (only,) = model.equations
-            return self.model(only.terms, only.noise, only.disturbance)
         ranges, period = {**model.ranges, **self.origin.ranges}, data.period or model.period
         return replace(
             self._ordered(model),

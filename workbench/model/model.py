@@ -102,7 +102,7 @@ class Model(System):
     @cached
     def max_lag(self) -> int:
         """How many samples back the model reads, dead times included."""
-        if self.is_plain:
+        if self.is_sum:
             return max((signal.lag for signal in self.signals), default=0)
         return max(self.lowerings.outline.depths.values(), default=0)
 
@@ -328,7 +328,7 @@ class Model(System):
     def right_side(self, digits: int | None = None) -> str:
         """The plant on one line, without the `y[k] =` that every row of a table would repeat."""
         system = self if digits is None else self.rounded(digits)
-        if self.is_plain:
+        if self.is_sum:
             return writing.right_side(system.equations[0])
         return "; ".join(writing.plant_lines(system, False))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.caching import amended
 from workbench.fitting.problem import Problem
+from workbench.model.model import Model
 from workbench.search.archive import archived
 from workbench.search.methods import Method
 from workbench.search.population import Aims, Candidate, Population
@@ -52,12 +53,21 @@ class Evolution:
         with np.errstate(all="ignore"):
             population = self._rescored(state.population, aims)
             archive = self._rescored(state.archive, aims)
-            adopted = (breeder.adopt(m) if m.is_plain else Candidate(m) for m in change.added)
+            adopted = (
+                breeder.adopt(m) if breeder.breeds(m) else Candidate(m) for m in change.added
+            )
             added = [self._scored(candidate, aims) for candidate in adopted]
         newcomers = Population.of(added, aims)
         archive = archived(archive, population.joined(newcomers), breeder)
-        population = breeder.refocus(population, _breedable(archive)).joined(_breedable(newcomers))
+        population = breeder.refocus(population, self._bred(archive)).joined(self._bred(newcomers))
         return replace(state, population=population, archive=archive, log=(*state.log, change))
+
+    def breeds(self, model: Model) -> bool:
+        """Whether the method can breed from `model`."""
+        return self._breeder.breeds(model)
+
+    def _bred(self, models: Population) -> Population:
+        return models.take(row for row, model in enumerate(models) if self.breeds(model))
 
     def _random(self, state: State, purpose: object) -> Random:
         """A stream for each child and step, so that no result depends on the order of the work."""
@@ -71,8 +81,11 @@ class Evolution:
 
     def _scored(self, candidate: Candidate, aims: Aims) -> Scored:
         problem, trial = self._problem, candidate.trial(self._problem)
-        low, high = problem.origin.ranges[problem.data.output]
-        error = math.sqrt(trial.mean_square) / (high - low)
+        ranges = (problem.origin.ranges[name] for name in problem.data.outputs)
+        error = min(
+            math.sqrt(each) / (high - low)
+            for each, (low, high) in zip(trial.mean_squares, ranges, strict=True)
+        )
         ranked, known = tuple(aims.ranked_names), error if error < math.inf else None
         origin = amended(problem.origin, objectives=ranked, error=known)
         trial.model = model = amended(candidate.model, origin=origin)
@@ -88,8 +101,3 @@ class Evolution:
             known.update(zip(fresh, np.reshape(rows, (-1, len(fresh))).T, strict=True))
         scores = np.column_stack([known[objective] for objective in aims.objectives])
         return Population(models.candidates, scores, aims)
-
-
-def _breedable(models: Population) -> Population:
-    """The methods breed single sums. Any other system competes in the archive only."""
-    return models.take(row for row, model in enumerate(models) if model.is_plain)

@@ -17,6 +17,7 @@ from workbench.caching import cached
 from workbench.checks import whole_number
 from workbench.compiling import working_seconds
 from workbench.data import Dataset
+from workbench.data.columns import listed
 from workbench.fitting import refitting
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
@@ -74,8 +75,11 @@ class Search:
         checkpoint: storage.FilePath | bool = True,
     ) -> None:
         self.data, self.problem = data, Problem(data, max_lag, feedthrough)
-        if data.outputs[1:]:
-            raise ValueError(f"A search is for one output. Pass it data.only({data.output!r}).")
+        if data.outputs[1:] and not data.dynamic:
+            raise ValueError(
+                f"Steady states of {listed(data.outputs)} share no hidden state, so search for "
+                f"each output alone, as with data.only({data.output!r})."
+            )
         self.method = method if isinstance(method, methods.Method) else methods.method(method)
         self.seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
         self.workers = whole_number("workers", available_cores() if workers is None else workers, 1)
@@ -241,11 +245,15 @@ class Search:
     def add(self, *equations: Model | str, refit: bool = True) -> Self:
         """Put equations of your own into the search, with their numbers fitted unless told not.
 
-        A single sum is bred from. Any other system is scored, and competes for the front.
+        Each is scored and competes for the front. Those that the method `breeds` are bred from.
         """
         models = tuple(self._admitted(equation, refit) for equation in equations)
         with self._changing:
             return self._steer(self.state.aims, models)
+
+    def breeds(self, model: Model) -> bool:
+        """Whether the method can breed from a model like this one."""
+        return self._evolution.breeds(model)
 
     def _admitted(self, equation: Model | str, refit: bool) -> Model:
         problem = self.problem
@@ -255,8 +263,9 @@ class Search:
                 problem.adopt(refitting.refit(model, self.data, problem.warmup)) if refit else model
             )
         elif all(problem.first_lag <= lag <= problem.max_lag for _, lag in plant.signals):
-            terms = tuned_terms(problem, plant.terms) if refit else plant.terms
-            model = problem.model(terms, equation_noise(problem, problem.assemble(terms)))
+            if refit or model.is_plain or not self.breeds(model):
+                terms = tuned_terms(problem, plant.terms) if refit else plant.terms
+                model = problem.model(terms, equation_noise(problem, problem.assemble(terms)))
         else:
             raise ValueError(
                 f"This search's lags run from {problem.first_lag} to {problem.max_lag}, and those "
@@ -344,6 +353,6 @@ class Search:
     def __repr__(self) -> str:
         goals = ", ".join(map(str, self.goals)) or "no goals"
         return (
-            f"Search for {self.data.output!r} ({self.method.name}, seed {self.seed}): generation "
-            f"{self.generation}, {len(self.front)} models on the front, {goals}"
+            f"Search for {listed(self.data.outputs)} ({self.method.name}, seed {self.seed}): "
+            f"generation {self.generation}, {len(self.front)} models on the front, {goals}"
         )

@@ -1,6 +1,8 @@
 """Sets of scored models, and the aims by which they are compared."""
 
+import html
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, overload
@@ -12,12 +14,28 @@ from workbench.arrays import Flags, Floats, Ints
 from workbench.caching import cached
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import Node
+from workbench.model.expression.printing import quote
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
 from workbench.search.objectives import Objective, Trial
 from workbench.search.preferences import Goal, check_goals, ranks
 
 _SHOWN = 60
+
+
+def brief(model: Model, digits: int) -> list[str]:
+    """The rounded plant for a table, a line an equation. That a signal is hidden goes unsaid."""
+    bare = {f"hidden {quote(name)}" for name in model.hidden}
+    return [line for line in model.plant(digits).split("\n") if line not in bare]
+
+
+def beside(scores: str, lines: Iterable[str], width: int) -> str:
+    """A table's row: its `scores`, and to their right the `lines`, each cut to `width`."""
+    return f"{scores}  " + f"\n{' ' * len(scores)}  ".join(_cut(lines, width))
+
+
+def _cut(lines: Iterable[str], width: int) -> list[str]:
+    return [textwrap.shorten(line, width, placeholder=" ...") for line in lines]
 
 
 @dataclass(frozen=True)
@@ -192,23 +210,31 @@ class Population(Sequence[Model]):
     def __len__(self) -> int:
         return len(self.candidates)
 
-    def _readable(self) -> pd.DataFrame:
-        """Only the equations that a display of `_SHOWN` rows keeps are worth rounding."""
-        frame, half = pd.DataFrame(self.scores, columns=self.aims.names), _SHOWN // 2
-        shown = {*range(len(self))[:half], *range(len(self))[-half:]}
-        texts = [m.plant(4).replace("\n", "; ") if i in shown else "" for i, m in enumerate(self)]
-        return frame.assign(equation=texts)
+    def _readable(self) -> tuple[pd.DataFrame, list[list[str]]]:
+        """The scores as text and the equations, without the middle rows if there are many."""
+        rows, half = [*range(len(self))], _SHOWN // 2
+        rows = rows[:half] + rows[half:][-half:]
+        frame = pd.DataFrame(self.scores[rows], rows, self.aims.names).map("{:.4g}".format)
+        equations = [brief(self[row], 4) for row in rows]
+        if len(rows) < len(self):
+            gap = pd.DataFrame("...", [".."], frame.columns)
+            frame = pd.concat([frame[:half], gap, frame[half:]])
+            equations.insert(half, ["..."])
+        return frame, equations
 
     def __repr__(self) -> str:
         if not self.candidates:
             return "No models yet."
-        return self._readable().to_string(
-            float_format="{:.4g}".format, max_rows=_SHOWN, max_colwidth=80
-        )
+        frame, equations = self._readable()
+        rows = zip(frame.to_string().splitlines(), [["equation"], *equations], strict=True)
+        return "\n".join(beside(scores, lines, 80) for scores, lines in rows)
 
     def _repr_html_(self) -> str:
-        with pd.option_context("display.max_colwidth", 200):
-            table = self._readable().to_html(
-                float_format="{:.4g}".format, max_rows=_SHOWN, border=0
-            )
+        frame, equations = self._readable()
+        cells = ("<br>".join(map(html.escape, _cut(lines, 200))) for lines in equations)
+        frame = frame.rename(columns=html.escape).assign(
+            equation=[f'<div style="text-align: left">{cell}</div>' for cell in cells]
+        )
+        with pd.option_context("display.max_colwidth", None):
+            table = frame.to_html(border=0, escape=False)
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'

@@ -69,11 +69,7 @@ def _model_from_dict(saved: dict[str, Any] | list[Any], problem: Problem) -> Mod
         model = Model.from_dict(saved | {"period": problem.data.period, "origin": None})
     if unknown := set(model.inputs) - set(problem.columns):
         raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks.")
-    return (
-        problem.model(model.terms, model.equations[0].noise)
-        if model.is_plain
-        else problem.adopt(model)
-    )
+    return problem.attached(model)
 
 
 def _candidate_to_dict(candidate: Candidate, problem: Problem) -> dict[str, Any]:

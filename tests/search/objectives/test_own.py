@@ -64,7 +64,7 @@ def test_a_function_that_is_defined_again_scores_again(plant):
 
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(partial(worst), "name="), (wb.objectives.accuracy.rmse, "built-in"), (3, "no objective")],
+    [(partial(worst), "name="), (wb.objectives.accuracy.ltpe, "built-in"), (3, "no objective")],
 )
 def test_a_function_needs_a_name_of_its_own(function, message, plant):
     with pytest.raises(ValueError, match=message):

@@ -144,11 +144,12 @@ def _scores(models: Population, name: str) -> tuple[Floats, str]:
     known = dict(zip(models.aims.names, models.aims.objectives, strict=True))
     if name in known:
         objective, scores, model = known[name], models.column(name), models[0]
+        output = objective.output or model.output
         if objective.follows_error and model.origin:
-            span = np.ptp(model.origin.ranges[model.output]) if objective.unit else 1.0
+            span = np.ptp(model.origin.ranges[output]) if objective.unit else 1.0
             ceiling = (_HOPELESS * span) ** (1 + objective.unit.endswith("²"))
             scores = np.where(scores > ceiling, np.inf, scores)
-        return scores, objective.axis_label(drawing.units_of(model).get(model.output, ""))
+        return scores, objective.axis_label(drawing.units_of(model).get(output, ""))
     if name != "size":
         raise ValueError(f"These models have no score on {name!r}, only on {listed(known)}.")
     return np.array([model.size for model in models], float), OBJECTIVES[name].axis_label()

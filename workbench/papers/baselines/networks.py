@@ -131,6 +131,8 @@ def fit_network(
     for name, data in {"train": train, "validation": validation}.items():
         if not isinstance(data, Dataset):
             raise ValueError(f"{name} must be a Dataset, not a {type(data).__name__}.")
+        if data.outputs[1:]:
+            raise ValueError(f"A network has one output. Pass it data.only({data.output!r}).")
     if epochs is None:
         epochs = DYNAMIC_EPOCHS if train.dynamic else STEADY_EPOCHS
     whole_number("hidden", hidden, least=1)

@@ -64,6 +64,11 @@ class GenerationalBreeder(Breeder[Parents]):
     def __init__(self, settings: Generational, problem: Problem) -> None:
         if not problem.data.inputs and not problem.data.dynamic:
             raise ValueError("A steady-state model needs at least one input.")
+        if problem.data.outputs[1:]:
+            raise ValueError(
+                f"The method {settings.name!r} is for one output. Use the default method, or take "
+                f"each output alone, as with data.only({problem.data.output!r})."
+            )
         self.rates, self.problem = settings, problem
         self.elite = min(
             math.ceil(settings.elite * settings.population - 1e-9), settings.population - 1

@@ -36,6 +36,10 @@ class Judge:
 
     def __init__(self, case: Case | Split, max_lag: int | None) -> None:
         train = Problem(case.train, max_lag)
+        if case.train.outputs[1:]:
+            raise ValueError(
+                f"A study is of one output. Take each alone, as data.only({case.train.output!r})."
+            )
         self.max_lag, self.problems = train.max_lag, {"train": train}
         for part in PARTS[1:]:
             self.problems[part] = Problem(data := getattr(case, part), train.max_lag)
@@ -65,7 +69,7 @@ class Judge:
 
 
 def _layout(data: Dataset) -> tuple[object, ...]:
-    return data.inputs, data.output, data.dynamic, data.period and f"{data.period:.2g} s"
+    return data.inputs, *data.outputs, data.dynamic, data.period and f"{data.period:.2g} s"
 
 
 def _residuals(network: Network, data: Dataset) -> Floats:

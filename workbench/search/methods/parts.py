@@ -37,6 +37,10 @@ class Breeder(ABC, Generic[Job]):
         """The models that are fitted to make the child of `plan`."""
         return 1
 
+    def breeds(self, model: Model) -> bool:
+        """Whether `model` can be bred from. Any other competes in the archive only."""
+        return model.is_plain
+
     def adopt(self, model: Model) -> Candidate:
         """A user's own equation as a candidate."""
         return Candidate(model)

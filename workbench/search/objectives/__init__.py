@@ -1,7 +1,7 @@
 """The figures by which models are ranked. All are minimised."""
 
 from workbench.search.objectives import accuracy, complexity, correlations, information, physics
-from workbench.search.objectives.accuracy import k_step
+from workbench.search.objectives.accuracy import k_step, rmse
 from workbench.search.objectives.objective import MAKERS, OBJECTIVES, Objective, from_dict
 from workbench.search.objectives.own import Wanted, custom, resolve
 from workbench.search.objectives.physics import bounds, dead_time, gain
@@ -25,4 +25,5 @@ __all__ = [
     "k_step",
     "physics",
     "resolve",
+    "rmse",
 ]

@@ -6,21 +6,39 @@ import numpy as np
 
 from workbench import limits
 from workbench.checks import whole_number
-from workbench.search.objectives.objective import Objective, declare, maker
+from workbench.search.objectives.objective import OBJECTIVES, Objective, declare, maker, places
 from workbench.search.objectives.trial import Trial
 
+OBJECTIVES["rmse"] = Objective(
+    "rmse",
+    "Free-run RMSE",
+    "Root mean square error of a simulation from the inputs alone.",
+    lambda trial: math.sqrt(trial.mean_square),
+    "{output}",
+    follows_error=True,
+)
 
-@declare("Free-run RMSE", "{output}", follows_error=True)
-def rmse(trial: Trial) -> float:
-    """Root mean square error of a simulation from the inputs alone."""
-    return math.sqrt(trial.mean_square)
+
+@maker
+def rmse(output: str) -> Objective:
+    """The objective `rmse(output)`: the free-run RMSE of one output, in its own unit."""
+    return Objective(
+        f"rmse({output})",
+        f"Free-run RMSE of {output}",
+        f"Root mean square error of {output} in a simulation from the inputs alone.",
+        lambda trial: math.sqrt(trial.mean_squares[places(trial.problem, output)[0]]),
+        "{output}",
+        ("rmse", {"output": output}),
+        lambda problem: places(problem, output),
+        follows_error=True,
+    )
 
 
 @declare("Scaled free-run RMSE", follows_error=True)
 def scaled_rmse(trial: Trial) -> float:
     """The free-run RMSE as a share of the output's range in the data."""
-    low, high = trial.problem.origin.ranges[trial.model.output]
-    return rmse(trial) / (high - low)
+    low, high = trial.problem.origin.ranges[trial.problem.data.output]
+    return math.sqrt(trial.mean_square) / (high - low)
 
 
 @declare("Long-term prediction error", "{output}²", follows_error=True)

@@ -8,6 +8,7 @@ from workbench.model.expression import printing
 from workbench.model.expression.nodes import DELAY, ONE, Call, Node, Number, Signal, summands, total
 from workbench.model.expression.simplifying import split_weight
 from workbench.model.primitives import FILTERS
+from workbench.model.system import Kind
 from workbench.search.objectives.objective import declare
 from workbench.search.objectives.trial import Trial
 
@@ -21,7 +22,26 @@ _THESIS = printing.Dialect(
 
 
 def _terms(trial: Trial) -> list[Node]:
-    return [term for each in trial.model.equations for term in each.terms]
+    """The terms of every equation. A rate's are counted inside a weight or a time constant too."""
+    return [
+        part
+        for each in trial.model.equations
+        for term in each.terms
+        for part in (_opened(term) if each.kind == Kind.DIFFERENTIAL else [term])
+    ]
+
+
+def _opened(term: Node) -> list[Node]:
+    match term:
+        case Call("add" | "sub", parts):
+            return [each for part in parts for each in _opened(part)]
+        case (
+            Call("neg", (inner,))
+            | Call("mul", (Number(), inner))
+            | Call("mul" | "div", (inner, Number()))
+        ):
+            return _opened(inner)
+    return [term]
 
 
 @declare("Size", "nodes")
@@ -56,19 +76,29 @@ def string_length(genes: Iterable[Node], columns: Mapping[str, int]) -> int:
 @declare("Terms")
 def terms(trial: Trial) -> float:
     """The number of terms that the equation adds up, the constant included."""
-    return sum(len(summands(total(each.terms))) for each in trial.model.equations)
+    return sum(
+        len((_opened if each.kind == Kind.DIFFERENTIAL else summands)(total(each.terms)))
+        for each in trial.model.equations
+    )
 
 
 @declare("Degree")
 def degree(trial: Trial) -> float:
     """The equation's degree as a polynomial in its signals; infinite if it is not one."""
-    return max(map(_degree, _terms(trial)))
+    equations = trial.model.equations
+    if any(each.low or each.high for each in equations):
+        return math.inf
+    known: dict[str, float] = {}  # an algebraic signal stands for its right-hand side
+    for _ in equations:
+        found = {each.name: max(_degree(t, known) for t in each.terms) for each in equations}
+        known = {each.name: found[each.name] for each in equations if each.kind == Kind.ALGEBRAIC}
+    return max(found.values())
 
 
-def _degree(node: Node) -> float:
+def _degree(node: Node, known: Mapping[str, float]) -> float:
     if not isinstance(node, Call):
-        return float(isinstance(node, Signal))
-    name, degrees = node.name, [_degree(arg) for arg in node.args]
+        return known.get(node.name, 1.0) if isinstance(node, Signal) else 0.0
+    name, degrees = node.name, [_degree(arg, known) for arg in node.args]
     if name in ("add", "sub") or name in FILTERS or name == DELAY or not any(degrees):
         return max(degrees)
     if name == "mul" or (name == "div" and not degrees[1]):
@@ -83,7 +113,7 @@ def _degree(node: Node) -> float:
 @declare("Largest lag", "samples")
 def lag(trial: Trial) -> float:
     """How far back the equation reads an input or its own output."""
-    return trial.model.max_lag
+    return trial.model.max_lag if trial.model.is_sum else max(trial.step.depths.values(), default=0)
 
 
 @declare("Inputs used")

@@ -12,23 +12,23 @@ _SYMBOLS = {"ee": "εε", "ue": "uε", "eeu": "ε(εu)", "u2e": "u²ε", "u2e2":
 @declare("Largest ACF", tests_residuals=True)
 def acf(trial: Trial) -> float:
     """The largest correlation of the one-step residuals with their own past."""
-    return trial.one_step_correlations.acf
+    return max(each.acf for each in trial.one_step_correlations)
 
 
 @declare("Largest CCF", tests_residuals=True)
 def ccf(trial: Trial) -> float:
     """The largest correlation of the one-step residuals with an input."""
-    return trial.one_step_correlations.ccf
+    return max(each.ccf for each in trial.one_step_correlations)
 
 
 @declare("Correlation Φ", tests_residuals=True)
 def correlation(trial: Trial) -> float:
     """How far the five correlation tests of the free-run residuals leave their band, in all."""
-    return trial.correlations.excess
+    return sum(each.excess for each in trial.output_correlations)
 
 
 def _share(place: int, trial: Trial) -> float:
-    return float(trial.correlations.shares[place])
+    return sum(float(each.shares[place]) for each in trial.output_correlations)
 
 
 OBJECTIVES.update(

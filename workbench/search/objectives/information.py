@@ -2,18 +2,21 @@
 
 import math
 
+from workbench.fitting.problem import Problem
 from workbench.search.objectives.complexity import terms
 from workbench.search.objectives.objective import declare
 from workbench.search.objectives.trial import Trial
 
 
-def _logarithm(mean_square: float, trial: Trial) -> float:
+def _logarithm(mean_square: float, problem: Problem) -> float:
     """The log of an error, which is no lower than round-off lets it be known."""
-    return math.log(max(mean_square, trial.problem.round_off))
+    return math.log(max(mean_square, problem.round_off))
 
 
 def _misfit(trial: Trial) -> float:
-    return trial.problem.count * _logarithm(trial.mean_square, trial)
+    """N ln(LTPE), summed over the outputs."""
+    outputs = zip(trial.output_errors, trial.mean_squares, trial.problem.parts, strict=True)
+    return sum(len(errors) * _logarithm(each, part) for errors, each, part in outputs)
 
 
 @declare("AIC")
@@ -46,4 +49,4 @@ def mdl(trial: Trial) -> float:
 @declare("IC")
 def ic(trial: Trial) -> float:
     """Rodríguez-Vázquez and Fleming's criterion ln(one-step variance) + 4 terms/N."""
-    return _logarithm(trial.variance, trial) + 4 * terms(trial) / trial.problem.count
+    return _logarithm(trial.variance, trial.problem) + 4 * terms(trial) / trial.problem.count

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ParamSpec
 
 from workbench.fitting.problem import Problem
+from workbench.judging.outputs import chosen_outputs
 from workbench.search.objectives.trial import Trial
 
 Measure = Callable[[Trial], float]
@@ -39,6 +40,11 @@ class Objective:
         value = float(self.measure(trial))
         return math.inf if math.isnan(value) else value
 
+    @property
+    def output(self) -> str | None:
+        """The one output that the objective was made for, whose unit is then meant."""
+        return self.recipe[1].get("output") if self.recipe else None
+
     def axis_label(self, output_unit: str = "") -> str:
         """The label, with the unit where it is known."""
         compound = "{output}²" in self.unit and not output_unit.isalpha()
@@ -57,6 +63,11 @@ OBJECTIVES: dict[str, Objective] = {}
 
 MAKERS: dict[str, Callable[..., Objective]] = {}
 """The functions that make an objective from arguments, by name."""
+
+
+def places(problem: Problem, output: str | None) -> list[int]:
+    """The place of `output` among the problem's outputs, or else of each of them."""
+    return list(chosen_outputs(problem.data, output).values())
 
 
 def declare(label: str, unit: str = "", **flags: Any) -> Callable[[Measure], Measure]:

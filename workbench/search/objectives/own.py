@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 from collections.abc import Callable, Iterable
 
 from workbench.data import Dataset
@@ -81,13 +82,15 @@ def resolve(wanted: Iterable[Wanted] | Wanted) -> tuple[Objective, ...]:
 def _resolved(wanted: Wanted) -> Objective:
     if isinstance(wanted, Objective):
         return wanted
+    if isinstance(wanted, str) and wanted in OBJECTIVES:
+        return OBJECTIVES[wanted]
     name = getattr(wanted, "__name__", wanted)
     if isinstance(name, str) and name in MAKERS and wanted in (name, MAKERS[name]):
         raise ValueError(f"{name} takes arguments: list workbench.objectives.{name}(...).")
     if callable(wanted):
         return custom(wanted)
-    if isinstance(wanted, str) and wanted in OBJECTIVES:
-        return OBJECTIVES[wanted]
+    if found := re.fullmatch(r"rmse\((.+)\)|k_step\(([0-9]{1,9})\)", str(wanted)):
+        return MAKERS["rmse"](found[1]) if found[1] else MAKERS["k_step"](int(found[2]))
     close = difflib.get_close_matches(str(wanted).lower(), OBJECTIVES, 1)
     raise ValueError(
         f"There is no objective {wanted!r}. "

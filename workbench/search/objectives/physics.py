@@ -7,15 +7,15 @@ and a search can tell which of two models that break it comes nearer.
 import math
 import numbers
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from workbench.arrays import Floats
 from workbench.data.columns import unknown_column
 from workbench.fitting.problem import Problem
+from workbench.judging.outputs import chosen_outputs
 from workbench.model import simulation
-from workbench.search.objectives.objective import Objective, declare, maker
+from workbench.search.objectives.objective import Objective, declare, maker, places
 from workbench.search.objectives.trial import Trial
 
 _SIGNS: dict[object, int] = {"+": 1, "positive": 1, 1: 1, "-": -1, "negative": -1, -1: -1}
@@ -56,9 +56,23 @@ class _Range:
         return f"from {self.low:g} to {self.high:g}"
 
 
-def _check_input(name: str, problem: Problem) -> None:
-    if name not in problem.columns:
-        raise unknown_column(name, list(problem.columns))
+def _check_names(problem: Problem, input: str, output: str | None) -> None:
+    if input not in problem.columns:
+        raise unknown_column(input, list(problem.columns))
+    places(problem, output)
+
+
+def _named(kind: str, *signals: str | None) -> str:
+    given = ", ".join(str(each) for each in signals if each is not None)
+    return f"{kind}({given})" if given else kind
+
+
+def _path(input: str, output: str | None) -> str:
+    return input if output is None else f"{input} to {output}"
+
+
+def _only(output: str | None) -> dict[str, str]:
+    return {} if output is None else {"output": output}
 
 
 @declare("Largest pole")
@@ -69,12 +83,18 @@ def stability(trial: Trial) -> float:
 
 @maker
 def gain(
-    input: str, low: float | None = None, high: float | None = None, *, sign: str | None = None
+    input: str,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    sign: str | None = None,
+    output: str | None = None,
 ) -> Objective:
     """The objective `gain(input)`: how far its steady-state gain leaves a range, at the worst.
 
     `sign="+"` is short for `low=0`, and `sign="-"` for `high=0`. A model that ignores the input
-    meets either; to insist on an effect, give a bound away from zero.
+    meets either; to insist on an effect, give a bound away from zero. Unless an `output` is named,
+    the range holds for each.
     """
     what = f"the gain of {input!r}"
     if sign is not None:
@@ -82,25 +102,36 @@ def gain(
             raise ValueError(f"Give {what} either sign='+' or sign='-', or else low= and high=.")
         low, high = (0, None) if _SIGNS[sign] > 0 else (None, 0)
     allowed = _Range.of(what, low, high)
+
+    def measure(trial: Trial) -> float:
+        problem, gains = trial.problem, trial.steady_states.gains
+        return allowed.excess(gains[:, places(problem, output), problem.columns[input]])
+
     return Objective(
-        f"gain({input})",
-        f"Gain violation of {input}",
-        f"How far the steady-state gain of {input} is from being {allowed}.",
-        lambda trial: allowed.excess(trial.steady_states.gains[:, 0, trial.problem.columns[input]]),
+        _named("gain", input, output),
+        f"Gain violation of {_path(input, output)}",
+        f"How far the steady-state gain of {_path(input, output)} is from being {allowed}.",
+        measure,
         f"{{output}} per unit of {input}",
-        ("gain", {"input": input, **vars(allowed)}),
-        partial(_check_input, input),
+        ("gain", {"input": input, **vars(allowed), **_only(output)}),
+        lambda problem: _check_names(problem, input, output),
     )
 
 
 @maker
 def dead_time(
-    input: str, low: float | None = None, high: float | None = None, *, unit: str = "samples"
+    input: str,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    unit: str = "samples",
+    output: str | None = None,
 ) -> Objective:
     """The objective `dead_time(input)`: how far the input's smallest lag lies outside a range.
 
     `unit` is "samples" or "seconds". An input that is not read counts as acting just after the
-    largest lag of the search, or the range's end if that is later.
+    largest lag of the search, or the range's end if that is later. Unless an `output` is named, the
+    range holds for each.
     """
     allowed = _Range.of(f"the dead time of {input!r}", low, high)
     if unit not in ("samples", "seconds"):
@@ -113,12 +144,13 @@ def dead_time(
         return round(allowed.excess(np.array([lag * step(problem)])), 9)
 
     def measure(trial: Trial) -> float:
-        problem, lags = trial.problem, trial.model.dead_times.get(trial.problem.data.output, {})
+        problem, lags = trial.problem, trial.model.dead_times
         never = max(problem.max_lag, (allowed.high or 0) / step(problem)) + 1
-        return excess(lags.get(input, never), problem)
+        names = chosen_outputs(problem.data, output)
+        return max(excess(lags[name].get(input, never), problem) for name in names)
 
     def check(problem: Problem) -> None:
-        _check_input(input, problem)
+        _check_names(problem, input, output)
         if not problem.data.dynamic:
             raise ValueError("Steady-state data has no dead time.")
         if math.isnan(step(problem)):
@@ -130,31 +162,38 @@ def dead_time(
             )
 
     return Objective(
-        f"dead_time({input})",
-        f"Dead-time violation of {input}",
-        f"How far the dead time of {input} is from being {allowed} {unit}.",
+        _named("dead_time", input, output),
+        f"Dead-time violation of {_path(input, output)}",
+        f"How far the dead time of {_path(input, output)} is from being {allowed} {unit}.",
         measure,
         unit,
-        ("dead_time", {"input": input, **vars(allowed), "unit": unit}),
+        ("dead_time", {"input": input, **vars(allowed), "unit": unit, **_only(output)}),
         check,
     )
 
 
 @maker
-def bounds(low: float | None = None, high: float | None = None) -> Objective:
-    """The objective `bounds`: how far the output leaves a range, in free run or at steady state."""
-    allowed = _Range.of("the output", low, high)
+def bounds(
+    low: float | None = None, high: float | None = None, *, output: str | None = None
+) -> Objective:
+    """The objective `bounds`: how far the output leaves a range, in free run or at steady state.
+
+    Unless an `output` is named, the range holds for each.
+    """
+    allowed, whose = _Range.of("the output", low, high), output or "the output"
 
     def measure(trial: Trial) -> float:
-        free_run = np.delete(trial.free_run, simulation.warm_rows(trial.problem.records))
-        steady = trial.steady_states
-        return allowed.excess(np.append(free_run, steady.outputs[steady.rests]))
+        rows, steady = places(trial.problem, output), trial.steady_states
+        free_run = np.atleast_2d(trial.free_run)[rows]
+        free_run = np.delete(free_run, simulation.warm_rows(trial.problem.records), axis=1)
+        return allowed.excess(np.append(free_run, steady.outputs[steady.rests][:, rows]))
 
     return Objective(
-        "bounds",
-        "Bounds violation",
-        f"How far the output is from being {allowed}, in free run and at steady state.",
+        _named("bounds", output),
+        "Bounds violation" + f" of {output}" * (output is not None),
+        f"How far {whose} is from being {allowed}, in free run and at steady state.",
         measure,
         "{output}",
-        ("bounds", vars(allowed)),
+        ("bounds", vars(allowed) | _only(output)),
+        lambda problem: places(problem, output),
     )

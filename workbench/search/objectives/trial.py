@@ -1,10 +1,10 @@
 """One model on one problem: what objectives are measured from."""
 
-from functools import partial
+import math
 
 import numpy as np
 
-from workbench.arrays import Floats
+from workbench.arrays import Flags, Floats
 from workbench.caching import cached, per_owner
 from workbench.fitting.problem import Problem
 from workbench.judging.analysis.operating import operating_range
@@ -14,15 +14,32 @@ from workbench.model.expression.nodes import Node
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
 from workbench.model.steady import SteadyStates
+from workbench.model.step import Step
 
 
 @per_owner
-def _correlator(problem: Problem) -> Correlator:
-    data = problem.data
-    size = float(np.nanmax(np.abs(data.signals[-1])))
-    return Correlator(
-        data.signals[:-1], data.bounds, problem.scored, EXCESS_LAGS * data.dynamic, size
-    )
+def _scored(problem: Problem) -> Flags:
+    return simulation.scored(problem.records)
+
+
+@per_owner
+def _weights(problem: Problem) -> list[float]:
+    """What each output's errors are multiplied by in a pool."""
+    counts, parts = _scored(problem).sum(axis=1).tolist(), problem.parts
+    return [
+        math.sqrt(problem.count / (len(parts) * count) * parts[0].variance / part.variance)
+        for count, part in zip(counts, parts, strict=True)
+    ]
+
+
+@per_owner
+def _correlators(problem: Problem) -> list[Correlator]:
+    data, lags = problem.data, EXCESS_LAGS * problem.data.dynamic
+    sizes = np.nanmax(np.abs(problem.records.measured), axis=1).tolist()
+    return [
+        Correlator(data.aligned.inputs, data.bounds, scored, lags, size)
+        for scored, size in zip(_scored(problem), sizes, strict=True)
+    ]
 
 
 @per_owner
@@ -35,6 +52,9 @@ class Trial:
 
     `genes` are the trees that the model's method stores, where they differ from its terms.
     `program` and `free_run` may be given, by a method that has worked them out already.
+
+    A run has the rows of the only output, or else is indexed [output, row]. Errors of several are
+    pooled: each output counts alike, relative to its deviation, in the first one's unit.
     """
 
     def __init__(
@@ -57,21 +77,37 @@ class Trial:
         return self.problem.program(self.model)
 
     @cached
+    def step(self) -> Step:
+        """The model's lowered form."""
+        return self.problem.step(self.model)
+
+    @cached
     def free_run(self) -> Floats:
         """The simulated output on every row."""
-        values: Floats = simulation.estimated(self.program, self.problem.records)[0]
-        return values
+        return _squeezed(simulation.estimated(self.program, self.problem.records))
+
+    @cached
+    def output_errors(self) -> list[Floats]:
+        """For each output, measured minus simulated on its scored rows."""
+        return self._left_by(self.free_run)
 
     @cached
     def errors(self) -> Floats:
         """Measured minus simulated output, on the scored rows only."""
-        return self._scored(self.free_run)
+        return self._pooled(self.output_errors)
 
     @cached
     def mean_square(self) -> float:
         """The mean square of `errors`; infinite if the free run is not finite throughout."""
-        value = float(np.einsum("i,i", self.errors, self.errors)) / len(self.errors)
+        value = _mean_square(self.errors)
         return value if np.isfinite(value + self.free_run.sum()) else np.inf
+
+    @cached
+    def mean_squares(self) -> list[float]:
+        """The same for each output, in its own unit. All are infinite if one is."""
+        if len(self.output_errors) == 1 or self.mean_square == np.inf:
+            return [self.mean_square] * len(self.output_errors)
+        return [_mean_square(errors) for errors in self.output_errors]
 
     @cached
     def one_step(self) -> Floats:
@@ -81,39 +117,60 @@ class Trial:
     @cached
     def variance(self) -> float:
         """The mean square of the one-step errors."""
-        return float(np.mean(self._scored(self.one_step) ** 2))
+        return float(np.mean(self.errors_ahead(1) ** 2))
 
     @cached
+    def output_correlations(self) -> list[Correlations]:
+        """For each output, the Billings-Voon correlations of the free-run residuals."""
+        return self._correlated(self.free_run)
+
+    @property
     def correlations(self) -> Correlations:
-        """The Billings-Voon correlations of the free-run residuals."""
-        return _correlator(self.problem)(self.problem.records.measured[0] - self.free_run)
+        """Those of the first output."""
+        return self.output_correlations[0]
 
     @cached
-    def one_step_correlations(self) -> Correlations:
-        """The Billings-Voon correlations of the one-step residuals."""
-        return _correlator(self.problem)(self.problem.records.measured[0] - self.one_step)
+    def one_step_correlations(self) -> list[Correlations]:
+        """For each output, the Billings-Voon correlations of the one-step residuals."""
+        return self._correlated(self.one_step)
 
     @cached
     def steady_states(self) -> SteadyStates:
         """The model with its inputs held, at points that cover the data's operating range."""
         points, model = _operating_range(self.problem), self.model
-        plant = self.program
+        plant, inputs = self.program, len(self.problem.columns)
         if not model.is_plain:
             plant = self.problem.program(model.without_disturbances(keep_means=True))
-        return SteadyStates.of(plant, points[:-1], points[-1:].T)
+        return SteadyStates.of(plant, points[:inputs], points[inputs:].T)
 
     def errors_ahead(self, horizon: int) -> Floats:
         """Measured minus predicted output `horizon` steps ahead, on the scored rows only."""
-        return self._scored(self.one_step if horizon == 1 else self._ahead(horizon))
+        return self._pooled(self._left_by(self.one_step if horizon == 1 else self._ahead(horizon)))
+
+    def _left_by(self, run: Floats) -> list[Floats]:
+        """For each output, measured minus `run` on its scored rows."""
+        errors = self.problem.records.measured - run
+        return [each[scored] for each, scored in zip(errors, _scored(self.problem), strict=True)]
 
     def _ahead(self, horizon: int) -> Floats:
         if not self.model.dynamic:
             return self.free_run
-        problem = self.problem
-        step = partial(problem.step, self.model)
-        values: Floats = simulation.steps_ahead(self.program, step, problem.records, horizon)[0]
-        return values
+        records = self.problem.records
+        return _squeezed(simulation.steps_ahead(self.program, lambda: self.step, records, horizon))
 
-    def _scored(self, values: Floats) -> Floats:
-        errors: Floats = (self.problem.records.measured[0] - values)[self.problem.scored]
-        return errors
+    def _pooled(self, errors: list[Floats]) -> Floats:
+        if len(errors) == 1:
+            return errors[0]
+        return np.concatenate([w * e for w, e in zip(_weights(self.problem), errors, strict=True)])
+
+    def _correlated(self, run: Floats) -> list[Correlations]:
+        pairs = zip(_correlators(self.problem), self.problem.records.measured - run, strict=True)
+        return [correlator(residuals) for correlator, residuals in pairs]
+
+
+def _squeezed(run: Floats) -> Floats:
+    return run if len(run) > 1 else run[0]
+
+
+def _mean_square(errors: Floats) -> float:
+    return float(np.einsum("i,i", errors, errors)) / len(errors)
