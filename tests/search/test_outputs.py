@@ -152,3 +152,9 @@ def test_what_does_not_suit_several_outputs_is_refused(data):
     for fit in (wb.baselines.linear, wb.baselines.stepwise, wb.baselines.orthogonal):
         with pytest.raises(ValueError, match=r"data.only\('T1'\)"):
             fit(data)
+
+
+def test_a_report_lists_each_outputs_error_and_each_equations_terms(data):
+    errors = wb.studies.errors({"plant": PLANT}, {"all": data}, 10)
+    assert errors.loc["plant", "all"].to_dict() == PLANT.rmse(data, 10).to_dict()
+    assert wb.studies.genes(PLANT).index.tolist() == ["H", "T1", "T2"]

@@ -179,9 +179,11 @@ class Problem:
 
     def program(self, model: Model) -> Program:
         """The program of a model of this data, for this problem's records."""
-        if not model.is_plain:
-            return self.step(model).program(self.columns)
-        return with_noise(self.assemble(model.terms), model.equations[0].noise)
+        if model.is_plain:
+            return with_noise(self.assemble(model.terms), model.equations[0].noise)
+        if not model.is_sum and model.inputs == self.data.inputs:
+            return self._ordered(model).lowerings.usual().program
+        return self.step(model).program(self.columns)
 
     @property
     def is_dense(self) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench.checks import whole_number
 from workbench.compiling import working_seconds
+from workbench.model import writing
 from workbench.model.model import Model
 from workbench.papers import baselines
 from workbench.papers.studies.scoring import Judge
@@ -209,4 +210,6 @@ Contender: TypeAlias = Evolved | Trained | Linear
 
 
 def _described(model: Model, judge: Judge) -> Row:
-    return judge.errors(model) | {"size": model.size, "equation": model.plant()}
+    disturbed = any(each.disturbance for each in model.equations)
+    lines = [model.plant(), *(writing.disturbance_lines(model) if disturbed else ())]
+    return judge.errors(model) | {"size": model.size, "equation": "\n".join(lines)}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,19 +99,26 @@ def baselines_for(search: Search) -> tuple[dict[str, Model | Network], list[str]
 def errors(
     models: Mapping[str, Model | Network], parts: Mapping[str, Dataset], warmup: int
 ) -> pd.DataFrame:
-    """Free-run RMSE in the output's unit: a row for each model, and a column for each part."""
+    """Free-run RMSE in the output's unit: a row for each model, and a column for each part.
 
-    def error(model: Model | Network, data: Dataset) -> float:
+    With several outputs, the rows are by model and output.
+    """
+
+    def error(model: Model | Network, data: Dataset) -> Any:
         if isinstance(model, Network):
             return math.sqrt(np.mean(_residuals(model, data)[Problem(data, warmup).scored] ** 2))
         try:
-            return float(model.rmse(data, warmup))
+            return model.rmse(data, warmup)
         except DivergenceError:
             return math.inf
 
-    return pd.DataFrame(
-        {part: {name: error(models[name], data) for name in models} for part, data in parts.items()}
-    )
+    def column(data: Dataset) -> Any:
+        found = {name: error(model, data) for name, model in models.items()}
+        if not data.outputs[1:]:
+            return found
+        return pd.concat({name: pd.Series(each, data.outputs) for name, each in found.items()})
+
+    return pd.DataFrame({part: column(data) for part, data in parts.items()})
 
 
 def scores(
@@ -127,7 +135,12 @@ def scores(
 
 
 def genes(model: Model) -> pd.DataFrame:
-    """A row for each term of `model`: its weight, and the gene that the weight multiplies."""
-    dialect = printing.plain(model.dynamic, digits=4)
-    rows = [(w.value, dialect.write(gene)) for w, gene in map(split_weight, model.terms)]
-    return pd.DataFrame(rows, columns=["weight", "gene"])
+    """A row for each term of `model`: its weight, and the gene that the weight multiplies.
+
+    The rows of a system are indexed by the signal whose equation they are of.
+    """
+    dialect, owners, rows = printing.plain(model.sampled, digits=4), [], []
+    for each in model.equations:
+        owners += [each.name] * len(each.terms)
+        rows += [(w.value, dialect.write(gene)) for w, gene in map(split_weight, each.terms)]
+    return pd.DataFrame(rows, owners if model.equations[1:] else None, ["weight", "gene"])
