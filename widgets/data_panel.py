@@ -80,7 +80,7 @@ class DataPanel(Panel):
             "dynamic": ipw.Dropdown(
                 options={"dynamic": True, "steady state": False}, description="Model"
             ),
-            "time": ipw.Dropdown(description="Redrawer"),
+            "time": ipw.Dropdown(description="Clock"),
             "resample": ipw.Text(
                 description="Resample", placeholder="e.g. 5min", continuous_update=False
             ),

@@ -133,7 +133,7 @@ class Desk:
     def axis_label(self, objective: wb.Objective) -> str:
         """The label of `objective`, in this data's units."""
         data = self.search.data
-        return objective.axis_label(data.units.get(objective.output or data.output, ""))
+        return objective.axis_label(objective.output_unit(data.outputs, data.units))
 
     def can_go(self, steps: int) -> bool:
         """Whether there are aims `steps` changes ahead, or back if it is negative."""

@@ -112,12 +112,13 @@ def comparison(models: Mapping[str, wb.Model], data: wb.Dataset) -> Figure:
     """The residuals of several models, on one scale for each output."""
     figure, shape = blank(0.6 + 1.35 * len(models)), (len(models), len(data.outputs))
     axes = figure.subplots(*shape, sharex=True, sharey="col", squeeze=False)
-    for row, (name, model) in zip(axes, models.items(), strict=True):
-        for ax, output in zip(row, data.outputs, strict=True):
+    for column, output in zip(axes.T, data.outputs, strict=True):
+        reach = 0.0
+        for ax, (name, model) in zip(column, models.items(), strict=True):
             plots.residuals(model, data, ax=ax, output=output)
-            ax.set_ylabel(name * (ax is row[0]), rotation=0, ha="right", fontweight="bold")
-            if not ax.get_subplotspec().is_last_row():
-                ax.set_xlabel("")
+            ax.set_ylim(-(reach := max(reach, ax.get_ylim()[1])), reach)
+            ax.set_ylabel(name * (output == data.output), rotation=0, ha="right", fontweight="bold")
+            ax.set_xlabel(ax.get_xlabel() * (ax is column[-1]))
     titles = [with_unit(output, data.units.get(output)) for output in data.outputs]
     for ax, title in zip(axes[0], titles if titles[1:] else (), strict=False):
         ax.set_title(title, fontsize=10, loc="right", parse_math=False)

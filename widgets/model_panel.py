@@ -208,7 +208,7 @@ class ModelPanel(Panel):
                 {"name": each.name, "label": desk.axis_label(each)}
                 for each in archive.aims.objectives
             ],
-            "rows": [model_table.entry(desk, archive, row) for row in rows],
+            "rows": model_table.entries(desk, archive, rows),
         }
 
     def _draw_model(self) -> None:

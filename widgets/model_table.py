@@ -30,8 +30,13 @@ def listed(desk: Desk, archive: wb.Population, name: str, rising: bool) -> list[
     return [int(row) for row in order[kept]]
 
 
-def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
-    """One line of the table, for the browser."""
+def entries(desk: Desk, archive: wb.Population, rows: list[int]) -> list[dict[str, Any]]:
+    """The `rows` of the table, for the browser."""
+    sums = all(archive[row].is_sum for row in rows)
+    return [_entry(desk, archive, row, _text(archive.candidates[row], sums)) for row in rows]
+
+
+def _entry(desk: Desk, archive: wb.Population, row: int, equation: str) -> dict[str, Any]:
     model, advised, shown = archive[row], desk.advice.pick, desk.shown
     recommended = advised is not None and model == advised.model
     pins = [text for text, p in zip(PIN_LABELS, desk.pinned, strict=False) if p.model == model]
@@ -39,15 +44,15 @@ def entry(desk: Desk, archive: wb.Population, row: int) -> dict[str, Any]:
     hint = "Recommended. " * recommended + "Not on the front." * bool(archive.ranks[row])
     return {
         "row": row,
-        "cells": [" ".join(["★"] * recommended + pins), *scores, _text(archive.candidates[row])],
+        "cells": [" ".join(["★"] * recommended + pins), *scores, equation],
         "selected": shown is not None and model == shown.model,
         "hint": hint or None,
     }
 
 
 @lru_cache(5 * MOST_ROWS)
-def _text(candidate: Candidate) -> str:
-    """The start of each equation. For a single sum, the column's heading gives the left side."""
+def _text(candidate: Candidate, sums: bool) -> str:
+    """The start of each equation. If all are `sums`, the column's heading gives the left side."""
     model = candidate.model
-    lines = [model.right_side(digits=3)] if model.is_sum else brief(model, 3)
+    lines = [model.right_side(digits=3)] if sums else brief(model, 3)
     return "\n".join(line[:_EQUATION_CHARACTERS] for line in lines)

@@ -11,6 +11,7 @@ from widgets.controls import Markup, bullets, counted, empty, tag
 from widgets.desk import PIN_LABELS, Desk, Pick
 from widgets.wording import short
 from workbench.judging.plots.drawing import with_unit
+from workbench.search.population import brief
 
 _MOST_HINTS = 5
 
@@ -100,7 +101,10 @@ def comparison(desk: Desk, pick: Pick) -> Markup:
     models = {name: kept.model for name, kept in picks.items()}
     return _stack(
         _table(["Model", *map(desk.axis_label, objectives), "Fitted numbers"], rows),
-        *(tag("p", tag("b", name), " ", tag("code", m.plant(4))) for name, m in models.items()),
+        *(
+            tag("p", tag("b", name), tag("code", "\n".join(brief(model, 4))), kind="wb-named")
+            for name, model in models.items()
+        ),
         _image("The residuals of each model", lambda: figures.comparison(models, data)),
     )
 

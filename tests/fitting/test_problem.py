@@ -109,3 +109,10 @@ def test_a_random_walk_shows_no_dead_time(seed):
 
 def test_each_output_has_its_own_dead_time():
     assert problem_of(two_lags(noise=0.1)).dead_times.tolist() == [[1], [4]]
+
+
+def test_a_system_with_no_memory_is_scored_after_the_same_warm_up():
+    problem = problem_of(table := two_lags())
+    model = problem.adopt("a = u\nb = 2*u")
+    errors = (table.b - 2 * table.u)[30:]
+    assert model.rmse(table)["b"] == pytest.approx(np.sqrt(np.mean(errors**2)))

@@ -142,6 +142,9 @@ class Problem:
         if model.is_sum:
             (only,) = model.equations
             return self.model(only.terms, only.noise, only.disturbance)
+        if self.data.dynamic and not attached.dynamic:  # so that it runs as its data does
+            equations = tuple(each._replace(kind=Kind.DIFFERENCE) for each in attached.equations)
+            return replace(attached, equations=equations)
         return attached
 
     def attached(self, model: Model) -> Model:

@@ -144,12 +144,13 @@ def _scores(models: Population, name: str) -> tuple[Floats, str]:
     known = dict(zip(models.aims.names, models.aims.objectives, strict=True))
     if name in known:
         objective, scores, model = known[name], models.column(name), models[0]
-        output = objective.output or model.output
         if objective.follows_error and model.origin:
+            output = objective.output or model.output
             span = np.ptp(model.origin.ranges[output]) if objective.unit else 1.0
             ceiling = (_HOPELESS * span) ** (1 + objective.unit.endswith("²"))
             scores = np.where(scores > ceiling, np.inf, scores)
-        return scores, objective.axis_label(drawing.units_of(model).get(output, ""))
+        unit = objective.output_unit(model.outputs, drawing.units_of(model))
+        return scores, objective.axis_label(unit)
     if name != "size":
         raise ValueError(f"These models have no score on {name!r}, only on {listed(known)}.")
     return np.array([model.size for model in models], float), OBJECTIVES[name].axis_label()

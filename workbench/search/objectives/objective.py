@@ -1,7 +1,7 @@
 """What an objective is, and how one is declared."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec
 
@@ -44,6 +44,11 @@ class Objective:
     def output(self) -> str | None:
         """The one output that the objective was made for, whose unit is then meant."""
         return self.recipe[1].get("output") if self.recipe else None
+
+    def output_unit(self, outputs: Sequence[str], units: Mapping[str, str]) -> str:
+        """The unit of the output that is meant, or of all the `outputs` if they have the same."""
+        found = {units.get(name, "") for name in ([self.output] if self.output else outputs)}
+        return found.pop() if len(found) == 1 else ""
 
     def axis_label(self, output_unit: str = "") -> str:
         """The label, with the unit where it is known."""
