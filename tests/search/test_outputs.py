@@ -12,6 +12,7 @@ from workbench.objectives import Trial, bounds, dead_time, gain, k_step, resolve
 import workbench as wb
 from tests.fitting.test_refitting import dataset, logged
 from workbench.fitting.problem import Problem
+from workbench.papers import baselines, studies
 from workbench.search.methods.parts import METHODS, Breeder, Method
 from workbench.search.population import Candidate
 
@@ -149,12 +150,12 @@ def test_what_does_not_suit_several_outputs_is_refused(data):
         wb.Search(data, ["rmse(T3)"], method=Nudging())
     with pytest.raises(ValueError, match="not 'T1', 'T2'"):
         wb.Search(data, method=Nudging()).add("T1[k] = 0.5*T1[k-1]")
-    for fit in (wb.baselines.linear, wb.baselines.stepwise, wb.baselines.orthogonal):
+    for fit in (baselines.linear, baselines.stepwise, baselines.orthogonal):
         with pytest.raises(ValueError, match=r"data.only\('T1'\)"):
             fit(data)
 
 
 def test_a_report_lists_each_outputs_error_and_each_equations_terms(data):
-    errors = wb.studies.errors({"plant": PLANT}, {"all": data}, 10)
+    errors = studies.errors({"plant": PLANT}, {"all": data}, 10)
     assert errors.loc["plant", "all"].to_dict() == PLANT.rmse(data, 10).to_dict()
-    assert wb.studies.genes(PLANT).index.tolist() == ["H", "T1", "T2"]
+    assert studies.genes(PLANT).index.tolist() == ["H", "T1", "T2"]
