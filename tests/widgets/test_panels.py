@@ -1,3 +1,5 @@
+import html
+
 """The panels without a browser. `send` stands for a script's message, and `click` for a click."""
 
 import json
@@ -181,7 +183,7 @@ class TestModel:
         assert set(listed) == {*search.front, search.best()}
         assert [model.size for model in listed] == sorted((m.size for m in listed), reverse=True)
         assert [each["cells"][0] == "★" for each in rows] == [m == search.best() for m in listed]
-        assert search.recommend().reasons[-1] in panel.reasons.value
+        assert html.escape(search.recommend().reasons[-1]) in panel.reasons.value
 
     @pytest.mark.parametrize("steady", [False, True])
     def test_each_tab_draws(self, search, steady):

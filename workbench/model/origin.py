@@ -16,7 +16,8 @@ class Origin:
 
     `ranges` has each signal's lowest and highest value there, and `time` names the clock's column.
     `objectives` are the names of those that were ranked. `error` is the model's free-run RMSE
-    there, as a share of the output's range.
+    there, as a share of the output's range. A recommended model keeps its `rivals`: the equations
+    of those that the data supports nearly as well, each with its odds against this one.
     """
 
     fingerprint: int
@@ -27,6 +28,7 @@ class Origin:
     max_lag: int
     objectives: tuple[str, ...] = ()
     error: float | None = None
+    rivals: tuple[tuple[str, float], ...] = ()
 
     @classmethod
     def of(cls, data: Dataset, warmup: int, max_lag: int) -> Self:
@@ -47,6 +49,7 @@ class Origin:
         exact["units"] = {name: str(unit) for name, unit in saved["units"].items()}
         exact |= {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
         exact["error"] = saved.get("error") and float(saved["error"])
+        exact["rivals"] = tuple((str(text), float(odds)) for text, odds in saved.get("rivals", ()))
         return cls(**saved | exact)
 
     def trained_on(self, data: Dataset) -> bool:

@@ -91,9 +91,9 @@ def test_horizon_errors_run_from_one_step_to_the_free_run(table):
 
 def test_gains_have_their_closed_form(table):
     found = analysis.gains(MODEL, table)
-    assert list(found.loc["u"]) == pytest.approx([1.6, 1.6, 1.6, 2])
+    assert list(found.loc["u", :"dead time"]) == pytest.approx([1.6, 1.6, 1.6, 2])
     expected = -1.2 * table.v.agg(["mean", "max", "min"])
-    assert list(found.loc["v"]) == pytest.approx([*expected, 0])
+    assert list(found.loc["v", :"dead time"]) == pytest.approx([*expected, 0])
     assert analysis.gains(MODEL, table[["u", "v"]], {"v": 2})["gain"]["v"] == pytest.approx(-2.4)
 
 

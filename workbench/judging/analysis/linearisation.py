@@ -55,7 +55,7 @@ def linearise(model: Model, operating_point: operating.Point = None) -> Linearis
     plant = operating.plant_near(model, point)
     state = operating.steady_states(model, point, plant)
     slopes = state.slopes(False)
-    following, now = _state_space(slopes, len(model.inputs))
+    following, now = state_space(slopes, len(model.inputs))
     order, shown = len(following), now[state.shown]
     if not all(np.isfinite(each).all() for each in (slopes.values, following, shown)):
         raise ValueError(f"The model is undefined at {point}. Give another operating point.")
@@ -76,7 +76,7 @@ def linearise(model: Model, operating_point: operating.Point = None) -> Linearis
     )
 
 
-def _state_space(slopes: Slopes, inputs: int) -> tuple[Floats, Floats]:
+def state_space(slopes: Slopes, inputs: int) -> tuple[Floats, Floats]:
     """The next state and the present signals, as rows of weights on the state and the inputs."""
     reads = [tuple(read) for read in slopes.reads.tolist()]
     depths = {read[:2]: read[2] for read in reads}

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,35 +39,6 @@ def surroundings(
     means = {name: float(np.nanmean(values)) for name, values in known.items()}
     ranges = {name: (np.nanmin(values), np.nanmax(values)) for name, values in known.items()}
     return timed(model, aligned), operating.operating_point(model, given, means), ranges
-
-
-def gains(
-    model: Model, data: Tables | Dataset, operating_point: Point = None, output: str | None = None
-) -> pd.DataFrame:
-    """Each input's steady-state `gain` at the operating point, which is by default the data's mean.
-
-    `lowest` and `highest` are over the data's operating range, as the objective `gain` takes it.
-    A dynamic model adds each input's `dead time`: its smallest lag or delay, in samples. With
-    several outputs, the rows are by output and input.
-    """
-    model, point, _ = surroundings(model, data, operating_point)
-    aligned, own = model.align(data), (*model.inputs, *model.outputs)
-    offered = zip(data.inputs, data.signals, strict=False) if isinstance(data, Dataset) else ()
-    signals = {name: values for name, values in offered if name not in model.outputs}
-    signals |= dict(zip(own, aligned.signals, strict=True))
-    covering = operating.operating_range(replace(aligned, signals=np.array([*signals.values()])))
-    points = {
-        name: np.append(here := point.get(name, np.nan), np.where(np.isnan(row), here, row))
-        for name, row in zip(signals, covering, strict=True)
-    }
-    found, tables = operating.steady_states(model, points).gains, {}
-    for name, place in chosen_outputs(model, output).items():
-        gain = found[:, place]
-        columns = {"gain": gain[0], "lowest": np.fmin.reduce(gain), "highest": np.fmax.reduce(gain)}
-        tables[name] = pd.DataFrame(columns, pd.Index(model.inputs, name="input"))
-        if model.dynamic:
-            tables[name]["dead time"] = pd.Series(model.dead_times[name])
-    return by_output(tables, "index")
 
 
 def gain_curve(

@@ -74,7 +74,7 @@ def _test_model(
 ) -> CorrelationTests:
     chosen, origin, optimised = chosen_outputs(model, output), model.origin, False
     if not isinstance(data, Dataset) and (model.sampled or model.align(data).steps is None):
-        data = _dataset(model, data)
+        data = offered_data(model, data)
     if isinstance(data, Dataset):
         aligned, inputs, outputs, dynamic = data.aligned, data.inputs, data.outputs, data.dynamic
         ranked = origin.objectives if origin and origin.trained_on(data) else ()
@@ -93,7 +93,7 @@ def _test_model(
     return _test(records, lags * dynamic, kind, optimised, tuple(disturbed))
 
 
-def _dataset(model: Model, tables: Tables) -> Dataset:
+def offered_data(model: Model, tables: Tables) -> Dataset:
     """The model's inputs, and those that its search left out: they may be what is missing."""
     origin, present = model.origin, names_of(experiments(tables)[0])
     offered = [name for name in (origin.ranges if origin else ()) if name in present]

@@ -1,0 +1,121 @@
+"""A model's gains in words: those that the data gives, and how to find the others."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from workbench.data import Dataset
+from workbench.judging.analysis.effects import gains
+from workbench.judging.analysis.phrases import (
+    amount,
+    between,
+    duration,
+    estimate,
+    series,
+    time_unit,
+)
+from workbench.judging.analysis.plant_tests import Cause, PlantTest, is_unknown, plant_test
+from workbench.model.model import Model
+
+_MOST_TIMED, _MOST_NAMED = 4, 6  # gains that get a sentence each, and names in one sentence
+_VARIES = 0.25  # of a gain, over the operating range
+_CAUSES = {
+    Cause.CONSTANT: "{inputs} never moved",
+    Cause.UNMOVED_LOOP: "only the controller moved {inputs}, so this log does not give the plant",
+    Cause.CONTROLLER: "the model holds the controller of {inputs}, not just the plant",
+    Cause.COLLINEAR: "{inputs} moved together{partners}",
+    Cause.ONE_FREQUENCY: "{inputs} moved at one frequency only",
+    Cause.TOO_SHORT: "the record is too short for the plant to settle",
+    Cause.TOO_FAST: "{inputs} never stayed put for long enough",
+    Cause.TOO_WEAK: "the effect is small beside what is left unexplained",
+}
+
+
+def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
+    """What `gains` gives. If the plant never `settles`, infinite gains go without saying."""
+    table = gains(model, data)
+    sentences, unknown = [], defaultdict(list)
+    for output in model.outputs:
+        known, absent = {}, []
+        rows = table.loc[output] if model.outputs[1:] else table
+        # An input that is left out is tested for as long as the others would be.
+        rows = rows.fillna(rows.filter(["time constant", "delay"]).max())
+        for name, row in ((name, rows.loc[name]) for name in rows.index):
+            if math.isnan(row["gain low"]):
+                continue
+            if is_unknown(row, data, output, name):
+                test = plant_test(model, data, output, name, row)
+                if settles or math.isfinite(row["gain"]) or test.cause == Cause.UNMOVED_LOOP:
+                    unknown[test.cause].append((output, test, row))
+            elif name in model.dead_times[output]:
+                known[name] = row
+            else:
+                absent.append(
+                    f"{name!r} (any gain is {between(row['gain low'], row['gain high'])})"
+                )
+        if len(known) * len(model.outputs) <= _MOST_TIMED:
+            sentences += [_in_full(data, output, name, row) for name, row in known.items()]
+        elif known:
+            parts = [
+                f"{_gain(data, output, name, row)} from {name!r}" for name, row in known.items()
+            ]
+            sentences.append(f"The gains to {output!r} are {_first(parts)}.")
+        if absent:
+            sentences.append(f"No effect on {output!r} was found of {_first(absent)}.")
+    return sentences + [_unknown(data, cause, each) for cause, each in unknown.items()]
+
+
+def _first(parts: list[str]) -> str:
+    more = len(parts) - _MOST_NAMED
+    return series([*parts[:_MOST_NAMED], *[f"{more} more"] * (more > 0)])
+
+
+def _gain(data: Dataset, output: str, name: str, row: pd.Series) -> str:
+    above, below = data.units.get(output), data.units.get(name)
+    unit = f"{above or ''} per {below or 'unit'}".strip() if above or below else ""
+    return estimate(row[["gain", "gain low", "gain high"]], unit, "95%: ")
+
+
+def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
+    text, times = f"The gain from {name!r} to {output!r} is {_gain(data, output, name, row)}", []
+    for figure in ("time constant", "delay") * data.dynamic:
+        samples = row[[figure, f"{figure} low", f"{figure} high"]] / (data.period or 1.0)
+        if samples[figure] >= 0.5:
+            unit, scale = time_unit(samples[figure], data.period)
+            times.append(f"a {figure} of {estimate(samples * scale, unit)}")
+    text += f", with {series(times)}" * bool(times)
+    if row["highest"] - row["lowest"] > _VARIES * abs(row["gain"]):
+        others = (
+            between(row["lowest"], row["highest"])
+            if np.isfinite(row[["lowest", "highest"]]).any()
+            else "any value"
+        )
+        text += f". That is at the mean inputs; over the data's range the gain is {others}"
+    return f"{text}."
+
+
+def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.Series]]) -> str:
+    tests = {test.input: test for _, test, _ in sorted(found, key=lambda each: each[1].step)}
+    channels = []
+    for output, test, row in found:
+        low, high = row["gain low"], row["gain high"]
+        bounds = f" ({between(low, high)})" if math.isfinite(low) or math.isfinite(high) else ""
+        channels.append(f"from {test.input!r} to {output!r}{bounds}")
+    partners = dict.fromkeys(
+        repr(t.partner) for t in tests.values() if t.partner not in (None, *tests)
+    )
+    why = _CAUSES[cause].format(
+        inputs=_first([*map(repr, tests)]), partners=f" with {_first([*partners])}" * bool(partners)
+    )
+    steps = _first(
+        [f"{name!r} by {amount(t.step, data.units.get(name))}" for name, t in tests.items()]
+    )
+    how = "put the controller in manual, " * (cause in (Cause.UNMOVED_LOOP, Cause.CONTROLLER))
+    how += f"step {steps}" + ", one input at a time" * (len(data.inputs) > 1 and not how)
+    how += ", up and down" + " several times" * (cause == Cause.TOO_WEAK)
+    hold = max(test.hold for _, test, _ in found)
+    wait = f"for at least {duration(hold, data.period)}" if hold else "until the plant has settled"
+    subject = ("The gains {} are" if found[1:] else "The gain {} is").format(_first(channels))
+    return f"{subject} unknown: {why}. To find out, {how}, and hold each level {wait}."
