@@ -1,7 +1,6 @@
-import html
-
 """The panels without a browser. `send` stands for a script's message, and `click` for a click."""
 
+import html
 import json
 import runpy
 from pathlib import Path
