@@ -11,6 +11,7 @@ from widgets import figures, files, model_table, model_views, redrawing
 from widgets.canvas import ModelTable
 from widgets.controls import (
     Markup,
+    bullets,
     button,
     column,
     counted,
@@ -230,7 +231,7 @@ class ModelPanel(Panel):
             tag("span", scores or "not in the search", kind="wb-soft"),
         )
         self.equation.value = _typeset(model)
-        why = tag("p", f"Why, as of generation {advice.generation}: ", " ".join(advice.reasons))
+        why = tag("div", f"As of generation {advice.generation}:", bullets(advice.reasons))
         if advice.archive and advice.archive.aims != desk.search.state.aims:
             why = tag("p", "This was the choice before the last change. Choosing again…")
         self.reasons.value = why if advised else ""

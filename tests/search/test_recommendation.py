@@ -47,7 +47,7 @@ def test_the_shortest_model_that_is_nearly_as_good_is_offered():
     [
         (PADDED, TRUE, "A linear model does as well."),
         (PADDED, POOR, "times as large"),
-        (TRUE, POOR, "The model is linear"),
+        (TRUE, POOR, "This is a linear model"),
     ],
 )
 def test_it_is_set_beside_a_linear_model(chosen, linear, said):

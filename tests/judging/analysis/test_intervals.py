@@ -135,7 +135,9 @@ def test_inputs_that_are_left_out_are_told_apart(seed):
     model, data = fitted(table, disturbance="none")
     low, high = ends(model, data, "idle")
     assert -0.02 < low < 0 < high < 0.02
-    assert all(part in told(model, data) for part in ("was found of 'idle'", "'held' never moved"))
+    assert all(
+        part in told(model, data) for part in ("No effect on 'y' was found", "'held' never moved")
+    )
     twins = fitted(table[["u", "y"]].assign(twin=2 * table.u), disturbance="none")
     assert ends(*twins) == (-math.inf, math.inf)
     assert "'u' and 'twin' moved together" in told(*twins)

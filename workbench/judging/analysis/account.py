@@ -12,16 +12,15 @@ from workbench.caching import cached, remembering
 from workbench.data import Dataset
 from workbench.fitting.feedback import loops
 from workbench.fitting.lags import interpolated
+from workbench.judging.analysis.effects import misread
 from workbench.judging.analysis.figures import SmallSteps
 from workbench.judging.analysis.gain_sentences import gain_sentences
-from workbench.judging.analysis.linearisation import linearise
+from workbench.judging.analysis.linearisation import is_linear, linearise
 from workbench.judging.analysis.phrases import amount, duration, number, series
 from workbench.judging.analysis.responses import surroundings
 from workbench.judging.analysis.runs import free_run
 from workbench.judging.residuals import correlation_tests
-from workbench.model.expression.nodes import DELAY, Call, Node, signals
 from workbench.model.model import Model
-from workbench.model.primitives import FILTERS
 from workbench.model.system import Disturbance
 
 _LITTLE, _MOSTLY = 0.5, 0.9  # shares of an output's variance
@@ -57,10 +56,10 @@ class Account:
 
     def beside_linear(self, linear: Model) -> list[str]:
         """A sentence on what the model gains over a `linear` one, if it explains anything."""
-        if not self.model.inputs:
+        if not (self.model.inputs and self._shows_plant):
             return []
-        if _is_linear(self.model):
-            return ["The model is linear: none with curvature did better."]
+        if is_linear(self.model):
+            return ["This is a linear model: the search found no curvature worth its numbers."]
         if self.is_matched_by(linear):
             return ["A linear model does as well."]
         ratio, ahead = self._ratio(linear)
@@ -68,6 +67,10 @@ class Account:
             return []
         more = f"{number(ratio)} times as large" if ratio >= 2 else f"{ratio - 1:.0%} larger"
         return [f"A linear model's error is {more}{', a sample ahead' * ahead}."]
+
+    @property
+    def _shows_plant(self) -> bool:
+        return not any(misread(self.model, loop) for loop in loops(self._data))
 
     def _errors_of(self, model: Model, horizon: int | None) -> Floats:
         """Each output's RMSE on the rows that this model is scored on; infinite if it diverges."""
@@ -113,6 +116,8 @@ class Account:
         return [f"The data is from a closed loop: {series(parts)}."] * bool(parts)
 
     def _stability(self) -> list[str]:
+        if not self._shows_plant:
+            return []
         if (growth := self._growth(self.model)) > 0:
             doubling = duration(math.log(2) / growth, self._data.period)
             return [f"The plant is unstable: left alone, a deviation doubles every {doubling}."]
@@ -197,19 +202,3 @@ def _nature(own: Disturbance, period: float | None) -> str:
     radius = np.abs(np.roots([1.0, *np.negative(own.ar)])).max(initial=1 / math.e)
     lasts = -1 / math.log(min(radius, 1 - 1e-9))
     return f"is a disturbance that lasts about {duration(lasts, period)}"
-
-
-def _is_linear(model: Model) -> bool:
-    def linear(node: Node) -> bool:
-        if not (isinstance(node, Call) and signals(node)):
-            return True
-        moving = [bool(signals(arg)) for arg in node.args]
-        scaled = node.name in ("div", DELAY, *FILTERS) and not any(moving[1:])
-        allowed = (
-            scaled or node.name in ("add", "sub", "neg") or (node.name == "mul" and not all(moving))
-        )
-        return allowed and all(map(linear, node.args))
-
-    return not model.has_corners and all(
-        linear(term) for each in model.equations for term in each.terms
-    )

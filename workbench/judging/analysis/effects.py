@@ -106,13 +106,14 @@ class _Doubts:
         """All the opinions on each input of which the data says anything."""
         moving = {name: values for name, values in self.inputs.items() if np.ptp(values)}
         found = {}
-        for name, (plain, wide) in (
-            self._own.doubting(output, moving).items() if self._own and moving else ()
-        ):
-            others = [(rival.own(output, name), odds) for rival, odds in self._rivals]
-            fitted = [plain, *(each._replace(weight=odds) for each, odds in others if each)]
-            total = sum(each.weight for each in fitted)
-            found[name] = [*fitted, wide._replace(weight=wide.weight * total)]
+        if self._own and moving:
+            for name, (*own, wide) in self._own.doubting(output, moving).items():
+                shared = [each._replace(weight=1 / len(own)) for each in own]
+                for rival, odds in self._rivals:
+                    if each := rival.own(output, name):
+                        shared.append(each._replace(weight=odds))
+                total = sum(each.weight for each in shared)
+                found[name] = [*shared, wide._replace(weight=wide.weight * total)]
         return {name: each for name, each in found.items() if name not in self._looped}
 
     def table(self, output: str) -> pd.DataFrame:

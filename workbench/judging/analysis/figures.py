@@ -56,13 +56,13 @@ class SmallSteps:
     def __init__(self, model: Model, point: Mapping[str, float]) -> None:
         plant = model.without_disturbances(keep_means=True).numbered()
         step = lower(plant, None, model.lowerings.plant.scheme(None))
-        self._model, self._point, self._plant = model, point, Lowered(step, step.program())
+        self._model, self.point, self._plant = model, point, Lowered(step, step.program())
         self.answer = self._answer(self._plant.program)
 
     def _answer(self, program: Program, samples: int = _SHORTEST) -> Answer:
         """The answer over at least so many `samples`, and until it is well on its way."""
         model = self._model
-        state = operating.steady_states(model, self._point, self._plant._replace(program=program))
+        state = operating.steady_states(model, self.point, self._plant._replace(program=program))
         gains = state.gains[0]
         following, now = state_space(state.slopes(False), len(model.inputs))
         power, drive = np.hsplit(following, [len(following)])

@@ -31,6 +31,10 @@ _CAUSES = {
     Cause.TOO_FAST: "{inputs} never stayed put for long enough",
     Cause.TOO_WEAK: "the effect is small beside what is left unexplained",
 }
+_FIRST = {
+    Cause.UNMOVED_LOOP: "step the setpoint, or put the controller in manual and ",
+    Cause.CONTROLLER: "drop feedthrough and setpoints, or put the controller in manual and ",
+}
 
 
 def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
@@ -47,15 +51,13 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
                 continue
             if is_unknown(row, data, output, name):
                 test = plant_test(model, data, output, name, row)
-                if settles or math.isfinite(row["gain"]) or test.cause == Cause.UNMOVED_LOOP:
+                if settles or math.isfinite(row["gain"]):
                     unknown[test.cause].append((output, test, row))
             elif name in model.dead_times[output]:
                 known[name] = row
             else:
-                absent.append(
-                    f"{name!r} (any gain is {between(row['gain low'], row['gain high'])})"
-                )
-        if len(known) * len(model.outputs) <= _MOST_TIMED:
+                absent.append(f"{between(row['gain low'], row['gain high'])} from {name!r}")
+        if len(known) < 2 or len(table) <= _MOST_TIMED:
             sentences += [_in_full(data, output, name, row) for name, row in known.items()]
         elif known:
             parts = [
@@ -63,13 +65,19 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
             ]
             sentences.append(f"The gains to {output!r} are {_first(parts)}.")
         if absent:
-            sentences.append(f"No effect on {output!r} was found of {_first(absent)}.")
+            sentences.append(
+                f"No effect on {output!r} was found, but these gains could hide: {_first(absent)}."
+            )
     return sentences + [_unknown(data, cause, each) for cause, each in unknown.items()]
 
 
 def _first(parts: list[str]) -> str:
     more = len(parts) - _MOST_NAMED
     return series([*parts[:_MOST_NAMED], *[f"{more} more"] * (more > 0)])
+
+
+def _has_sign(row: pd.Series) -> bool:
+    return bool(0 < row["gain low"] * row["gain high"] < math.inf)
 
 
 def _gain(data: Dataset, output: str, name: str, row: pd.Series) -> str:
@@ -80,7 +88,7 @@ def _gain(data: Dataset, output: str, name: str, row: pd.Series) -> str:
 
 def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
     text, times = f"The gain from {name!r} to {output!r} is {_gain(data, output, name, row)}", []
-    for figure in ("time constant", "delay") * data.dynamic:
+    for figure in ("time constant", "delay") * (data.dynamic and _has_sign(row)):
         samples = row[[figure, f"{figure} low", f"{figure} high"]] / (data.period or 1.0)
         if samples[figure] >= 0.5:
             unit, scale = time_unit(samples[figure], data.period)
@@ -97,7 +105,7 @@ def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
 
 
 def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.Series]]) -> str:
-    tests = {test.input: test for _, test, _ in sorted(found, key=lambda each: each[1].step)}
+    tests = {test.input: test for _, test, _ in found}
     channels = []
     for output, test, row in found:
         low, high = row["gain low"], row["gain high"]
@@ -112,10 +120,11 @@ def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.S
     steps = _first(
         [f"{name!r} by {amount(t.step, data.units.get(name))}" for name, t in tests.items()]
     )
-    how = "put the controller in manual, " * (cause in (Cause.UNMOVED_LOOP, Cause.CONTROLLER))
+    how = _FIRST.get(cause, "")
     how += f"step {steps}" + ", one input at a time" * (len(data.inputs) > 1 and not how)
     how += ", up and down" + " several times" * (cause == Cause.TOO_WEAK)
     hold = max(test.hold for _, test, _ in found)
     wait = f"for at least {duration(hold, data.period)}" if hold else "until the plant has settled"
     subject = ("The gains {} are" if found[1:] else "The gain {} is").format(_first(channels))
-    return f"{subject} unknown: {why}. To find out, {how}, and hold each level {wait}."
+    subject += " only roughly known" if all(_has_sign(row) for *_, row in found) else " unknown"
+    return f"{subject}: {why}. To find out, {how}, and hold each level {wait}."

@@ -7,7 +7,9 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.judging.analysis import operating
+from workbench.model.expression.nodes import DELAY, Call, Node, signals
 from workbench.model.model import Model
+from workbench.model.primitives import FILTERS
 from workbench.model.steady import Slopes, remembered
 
 
@@ -73,6 +75,24 @@ def linearise(model: Model, operating_point: operating.Point = None) -> Linearis
         poles[np.argsort(-np.abs(poles), kind="stable")],
         *np.hsplit(following, [order]),
         *np.hsplit(shown, [order]),
+    )
+
+
+def is_linear(model: Model) -> bool:
+    """Whether the model is linear as it is written, and so its own linearisation."""
+
+    def linear(node: Node) -> bool:
+        if not (isinstance(node, Call) and signals(node)):
+            return True
+        moving = [bool(signals(arg)) for arg in node.args]
+        scaled = node.name in ("div", DELAY, *FILTERS) and not any(moving[1:])
+        allowed = (
+            scaled or node.name in ("add", "sub", "neg") or (node.name == "mul" and not all(moving))
+        )
+        return allowed and all(map(linear, node.args))
+
+    return not model.has_corners and all(
+        linear(term) for each in model.equations for term in each.terms
     )
 
 

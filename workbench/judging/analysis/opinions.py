@@ -1,11 +1,12 @@
 """What data says of a model's gains and times: as its structure stands, and with what it may lack.
 
 A search drops every term that is not significant, also where the data could not have shown it. So
-a second opinion comes from a linear regression with such terms put back.
+further opinions come from linear regressions with such terms put back.
 """
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum, auto
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,19 +18,33 @@ from workbench.data import Aligned
 from workbench.fitting.lags import interpolated, memory
 from workbench.judging.analysis.figures import Answer, SmallSteps
 from workbench.judging.analysis.intervals import Opinion
+from workbench.judging.analysis.linearisation import is_linear
 from workbench.judging.analysis.uncertainty import Evidence, Regression
 from workbench.model.model import Model
 
 _SLOWER = 3.0  # the time constant of a mode that may be missing, over the model's 63% time
-_PRIOR_ODDS, _MOST_ODDS = 0.5, 3.0  # that something is missing
+_BEND = 0.7  # the width of a bend that may be missing, in deviations of its signal
+_PRIOR_ODDS, _MOST_ODDS = 0.5, 3.0  # that a mode or an input is missing
 _MOST_OTHERS = 3  # inputs that may take over some of an input's effect
 
 _Place = tuple[int, int]
+_Response = Callable[[Floats], Floats]
+
+
+class _Lack(Enum):
+    """What a model may lack."""
+
+    INPUT = auto()  # one that it leaves out, and that acts as the others do
+    DELAY = auto()
+    BEND = auto()  # a curve that was fitted to the whole range may have the wrong slope here
+    MODE = auto()  # a slower one
+    START = auto()  # another level, or a slower mode that does not start at rest
 
 
 class _Term(NamedTuple):
     """A `signal` that may add to an output, and the `gradient` of its `input`'s figures by it."""
 
+    lack: _Lack
     input: str | None
     signal: Floats
     gradient: Floats
@@ -42,7 +57,7 @@ class Opinions:
         self._model, self._aligned, self._answer = model, aligned, steps.answer
         self._evidence = evidence = Evidence(model, aligned)
         self._fit = Regression(evidence.jacobian, evidence.residuals, aligned.bounds).fit()
-        self._figures = steps.answer.figures
+        self._figures, self._point = steps.answer.figures, steps.point
         self._gradients = steps.gradients(evidence.names, self._fit)
 
     def _place(self, output: str, name: str) -> _Place | None:
@@ -58,44 +73,40 @@ class Opinions:
     def doubting(self, output: str, inputs: Mapping[str, Floats]) -> dict[str, list[Opinion]]:
         """For each of some moving `inputs`, the opinions without and with what may be missing.
 
-        The weight of the second is its odds against all others.
+        The last has all but bends, and its weight is its odds against all others.
         """
         evidence, row = self._evidence, self._model.outputs.index(output)
         terms, count = [*self._terms(output, inputs)], len(evidence.names)
-        owners = [term.input for term in terms]
         columns = np.stack([evidence.column(row, term.signal) for term in terms], axis=-1)
         jacobian = np.concatenate([evidence.jacobian, columns], axis=-1)
         regression = Regression(jacobian, evidence.residuals, self._aligned.bounds)
 
-        def opinion(name: str, added: list[int]) -> Opinion:
-            place = self._place(output, name)
+        def opinion(name: str, lacks: set[_Lack], others: list[str]) -> Opinion | None:
+            place, owners = self._place(output, name), (None, name, *others)
+            added = [n for n, t in enumerate(terms) if t.lack in lacks and t.input in owners]
+            if not any(terms[n].input == name for n in added):
+                return None
             figures = self._figures[place] if place else np.array([0.0, np.nan, np.nan])
             own = self._gradients[place] if place else np.zeros((len(figures), count))
-            more = [terms[n].gradient * (owners[n] == name) for n in added]
+            more = [terms[n].gradient * (terms[n].input == name) for n in added]
             fit = regression.fit([*range(count), *(count + n for n in added)])
             return Opinion.of(figures, own, fit, np.transpose(more))
 
-        likeness = np.abs(np.atleast_2d(np.corrcoef([*inputs.values()])))
-        found = {}
+        likeness, found = np.abs(np.atleast_2d(np.corrcoef([*inputs.values()]))), {}
         for name, alike in zip(inputs, likeness, strict=True):
             others = [[*inputs][i] for i in np.argsort(-alike, kind="stable")[: 1 + _MOST_OTHERS]]
-            plain = opinion(
-                name,
-                [owners.index(name), owners.index(None)][: 1 + (not self._place(output, name))],
-            )
-            wide = opinion(
-                name, [n for n, each in enumerate(owners) if each in (None, name, *others)]
-            )
+            plain = self.own(output, name) or opinion(name, {_Lack.INPUT, _Lack.START}, [])
+            assert plain
             size = np.nanstd(self._aligned.measured[row]) / inputs[name].std()
-            found[name] = [plain, _tempered(plain, wide, math.hypot(plain.figures[0], size / 2))]
+            reach, found[name] = math.hypot(plain.figures[0], size / 2), [plain]
+            for lack in (_Lack.DELAY, _Lack.BEND):
+                if other := opinion(name, {lack}, []):
+                    found[name].append(_tempered(plain, other, reach / 2)._replace(weight=1.0))
+            wide = opinion(name, {*_Lack} - {_Lack.BEND}, others)
+            found[name].append(_tempered(plain, wide or plain, reach))
         return found
 
     def _terms(self, output: str, inputs: Mapping[str, Floats]) -> Iterator[_Term]:
-        """What an output may lack: for each input, first the likeliest; then what no input owns.
-
-        An input that is left out may act as the others do, and one that is read may do so later or
-        sooner. Each may have a slower mode. The level may be off, and the start not at rest.
-        """
         model, bounds = self._model, self._aligned.bounds
         row, lengths = model.outputs.index(output), np.diff(bounds)
         times = self._figures[row, :, 1:].sum(axis=1)
@@ -103,34 +114,47 @@ class Opinions:
             times = np.array([memory(interpolated(self._aligned.measured[row], bounds))])
         usual = (1 + float(np.nanmax(times))) * model.dynamic
 
-        def from_rest(response: Callable[[Floats], Floats], signal: Floats) -> Floats:
-            return np.concatenate([response(signal[a:b] - signal[a]) for a, b in pairwise(bounds)])
+        def from_rest(response: _Response, signal: Floats) -> Floats:
+            """A `response` of gain 1, with each segment at rest before it starts."""
+            parts = [signal[a] + response(signal[a:b] - signal[a]) for a, b in pairwise(bounds)]
+            return np.concatenate(parts)
 
         for name, signal in inputs.items():
-            place, starts = self._place(output, name), np.repeat(signal[bounds[:-1]], lengths)
-            if place and model.dynamic:
-                yield _Term(name, from_rest(partial(self._later, place), signal), np.eye(3)[2])
-            for constant in [usual] * (not place or not usual) + [_SLOWER * usual] * model.dynamic:
-                lag = partial(_lagged, constant)
-                lagged = starts - signal.mean() + from_rest(lag, signal)
-                yield _Term(name, lagged, self._gradient(place, lag))
+            place, modes = self._place(output, name), {_Lack.MODE: _SLOWER * usual}
+            if not place:
+                modes[_Lack.INPUT] = usual
+            elif 0 < abs(gain := self._figures[place][0]) < math.inf:
+                own, moves = partial(self._like, place), signal - self._point[name]
+                answer, scaled = from_rest(own, moves), np.array([1.0, 0.0, 0.0])
+                if model.dynamic:
+                    changes = np.diff(answer, prepend=0.0)
+                    changes[bounds[:-1]] = 0.0
+                    yield _Term(_Lack.DELAY, name, -gain * changes, np.array([0.0, 0.0, 1.0]))
+                if not is_linear(model):
+                    yield _Term(_Lack.BEND, name, _bent(answer), scaled)
+                    if model.dynamic:
+                        yield _Term(_Lack.BEND, name, from_rest(own, _bent(moves)), scaled)
+            for lack, constant in modes.items():
+                if model.dynamic or lack == _Lack.INPUT:
+                    lag = partial(_lagged, constant)
+                    lagged = from_rest(lag, signal - signal.mean())
+                    yield _Term(lack, name, lagged, self._gradient(place, lag))
         since = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
-        yield _Term(None, np.ones(len(since)), np.zeros(3))
+        yield _Term(_Lack.START, None, np.ones(len(since)), np.zeros(3))
         if model.dynamic:
-            yield _Term(None, np.exp(-since / (_SLOWER * usual)), np.zeros(3))
+            yield _Term(_Lack.START, None, np.exp(-since / (_SLOWER * usual)), np.zeros(3))
 
-    def _later(self, place: _Place, signal: Floats) -> Floats:
-        """How the answer to `signal` changes with a sample more of delay."""
+    def _like(self, place: _Place, signal: Floats) -> Floats:
+        """`signal` through the model's own dynamics at a gain of 1, with a lag for their tail."""
         from scipy.signal import fftconvolve  # slow to import
 
-        impulse, constant = np.diff(self._answer.steps[place], prepend=0.0), self._figures[place][1]
-        if not constant > 0:
-            return np.zeros(len(signal))
-        tail = impulse[-1] * np.exp(-np.arange(1, min(5 * constant, len(signal))) / constant)
-        sooner = fftconvolve(np.diff(signal, prepend=0.0), np.append(impulse, tail))
-        return np.asarray(-sooner[: len(signal)])
+        gain, constant, _ = self._figures[place]
+        steps = self._answer.steps[place] / gain
+        tail = 1 + (steps[-1] - 1) * np.exp(-np.arange(1, len(signal)) / np.fmax(constant, 1e-3))
+        impulse = np.diff(np.append(steps, tail)[: len(signal)], prepend=0.0)
+        return np.asarray(fftconvolve(signal, impulse)[: len(signal)])
 
-    def _gradient(self, place: _Place | None, lag: Callable[[Floats], Floats]) -> Floats:
+    def _gradient(self, place: _Place | None, lag: _Response) -> Floats:
         """The figures' gradient by the weight of a `lag` of gain 1 beside the model."""
         if not (place and np.isfinite(self._figures[place]).all()):
             return np.array([1.0, 0.0, 0.0])
@@ -151,11 +175,19 @@ def _tempered(plain: Opinion, wide: Opinion, reach: float) -> Opinion:
         return wide._replace(weight=_PRIOR_ODDS)
     doubt = variance / (variance + reach**2)
     factor = math.sqrt(doubt) * math.exp(min((1 - doubt) * shift[0] ** 2 / variance / 2, 300))
+    covariance = wide.covariance + doubt * (plain.covariance - wide.covariance)
+    # The gain is linear in what was added, so only the plain part of it is a ratio.
+    covariance[-1] = covariance[:, -1] = plain.covariance[-1]
     return wide._replace(
         figures=wide.figures - doubt * shift,
-        covariance=wide.covariance + doubt * (plain.covariance - wide.covariance),
+        covariance=covariance,
         weight=min(_PRIOR_ODDS * factor, _MOST_ODDS),
     )
+
+
+def _bent(moves: Floats) -> Floats:
+    """A function of some `moves` that has a slope of 1 at zero, and dies away on both sides."""
+    return np.asarray(moves * np.exp(-((moves / (_BEND * moves.std() + 1e-100)) ** 2) / 2))
 
 
 def _lagged(constant: float, signal: Floats) -> Floats:

@@ -51,12 +51,10 @@ def is_unknown(row: pd.Series, data: Dataset, output: str, name: str) -> bool:
     It is, if it is wider than the gain is large, and than a gain that would matter little: one that
     moves the output by a quarter of its deviation, when the input moves by its own.
     """
-    signals = data.frame[[output, name]].std()
+    names = [*data.inputs, *data.outputs]
+    y, u = (np.nanstd(data.signals[names.index(each)]) for each in (output, name))
     width = row["gain high"] - row["gain low"]
-    return bool(
-        math.isinf(width)
-        or (width > abs(row["gain"]) and width * signals[name] > signals[output] / 4)
-    )
+    return bool(math.isinf(width) or (width > abs(row["gain"]) and width * u > y / 4))
 
 
 def plant_test(model: Model, data: Dataset, output: str, name: str, row: pd.Series) -> PlantTest:
