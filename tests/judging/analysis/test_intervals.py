@@ -125,7 +125,7 @@ def test_a_controllers_inverse_is_not_taken_for_the_plant():
         closed_loop(rng, steps(rng)), "y[k] = 0.9*y[k-1] - u[k] + 0.9*u[k-1] + 5", "none"
     )
     assert ends(model, data) == (-math.inf, math.inf)
-    assert "holds the controller" in told(model, data)
+    assert told(model, data).endswith("the model may be the controller's inverse.")
 
 
 @for_most_seeds

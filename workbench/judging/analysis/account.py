@@ -12,7 +12,7 @@ from workbench.caching import cached, remembering
 from workbench.data import Dataset
 from workbench.fitting.feedback import loops
 from workbench.fitting.lags import interpolated
-from workbench.judging.analysis.effects import misread
+from workbench.judging.analysis.effects import misread_inputs
 from workbench.judging.analysis.figures import SmallSteps
 from workbench.judging.analysis.gain_sentences import gain_sentences
 from workbench.judging.analysis.linearisation import is_linear, linearise
@@ -40,13 +40,16 @@ class Account:
         """On feedback, stability, the gains, the fit with its disturbance, and the residuals."""
         with np.errstate(all="ignore"):
             stability = self._stability()
-            return [
+            found = [
                 *self._feedback(),
                 *stability,
                 *gain_sentences(self.model, self._data, not stability),
-                *map(self._fit, self.model.outputs),
-                self._verdict(),
             ]
+            if self._misread:
+                found.append("However well it fits, the model may be the controller's inverse.")
+            if self._misread and self._misread.issuperset(self.model.inputs):
+                return found
+            return [*found, *map(self._fit, self.model.outputs), self._verdict()]
 
     def is_matched_by(self, other: Model) -> bool:
         """Whether `other` errs by hardly more on any output, and is no less stable."""
@@ -56,7 +59,7 @@ class Account:
 
     def beside_linear(self, linear: Model) -> list[str]:
         """A sentence on what the model gains over a `linear` one, if it explains anything."""
-        if not (self.model.inputs and self._shows_plant):
+        if self._misread or not self.model.inputs:
             return []
         if is_linear(self.model):
             return ["This is a linear model: the search found no curvature worth its numbers."]
@@ -68,9 +71,10 @@ class Account:
         more = f"{number(ratio)} times as large" if ratio >= 2 else f"{ratio - 1:.0%} larger"
         return [f"A linear model's error is {more}{', a sample ahead' * ahead}."]
 
-    @property
-    def _shows_plant(self) -> bool:
-        return not any(misread(self.model, loop) for loop in loops(self._data))
+    @cached
+    def _misread(self) -> set[str]:
+        """Those of the model's inputs through which it may hold a controller."""
+        return misread_inputs(self.model, self._data) & {*self.model.inputs}
 
     def _errors_of(self, model: Model, horizon: int | None) -> Floats:
         """Each output's RMSE on the rows that this model is scored on; infinite if it diverges."""
@@ -116,7 +120,7 @@ class Account:
         return [f"The data is from a closed loop: {series(parts)}."] * bool(parts)
 
     def _stability(self) -> list[str]:
-        if not self._shows_plant:
+        if self._misread:
             return []
         if (growth := self._growth(self.model)) > 0:
             doubling = duration(math.log(2) / growth, self._data.period)

@@ -68,6 +68,12 @@ def misread(model: Model, loop: Loop) -> bool:
     return not loop.moved or at_once or not set(loop.setpoints).isdisjoint(model.inputs)
 
 
+def misread_inputs(model: Model, data: Dataset) -> set[str]:
+    """The inputs and setpoints of the loops that are `misread`."""
+    found = [loop for loop in loops(data) if misread(model, loop)]
+    return {name for loop in found for name in (loop.input, *loop.setpoints)}
+
+
 class _Doubts:
     """The opinions on a model's figures. There are none if its errors cannot be worked out.
 
@@ -85,9 +91,7 @@ class _Doubts:
         aside = {*model.defined, *(name for loop in found for name in loop.setpoints)}
         self.inputs: dict[str, Floats] = dict(zip(model.inputs, aligned.inputs, strict=True))
         self.inputs |= {name: values for name, values in offered if name not in aside}
-        self._looped = {
-            n for loop in found if misread(model, loop) for n in (loop.input, *loop.setpoints)
-        }
+        self._looped = misread_inputs(model, data) if isinstance(data, Dataset) else set()
         self._measured = dict(zip(model.outputs, aligned.measured, strict=True))
         self._figures = dict(zip(model.outputs, steps.answer.figures, strict=True))
         self._own: Opinions | None = None
