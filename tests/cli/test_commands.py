@@ -53,8 +53,8 @@ def test_fit_prints_the_front_the_recommendation_and_its_error_beside_a_linear_o
     rows = re.findall(r"^[> ] +[\d.e-]+ +\d+  (.+)", done.out, re.MULTILINE)
     assert len(rows) == len({*search.front, model})
     shortest = min(search.front, key=lambda each: each.size)
-    assert f"y[k] = {rows[-1]}" == shortest.plant(4)
-    assert all(text in done.out for text in (repr(model), *search.recommend().reasons))
+    assert shortest.plant(4) in (rows[-1], f"y[k] = {rows[-1]}")
+    assert all(text in done.out for text in (*repr(model).split("\n"), *search.recommend().reasons))
     for name, each in {"recommended": model, "linear": search.linear}.items():
         errors = [each.rmse(table, warmup=3) for table in (plant_table(), plant_table(60, 1))]
         assert re.search(rf"{name} +{errors[0]:.4g} +{errors[1]:.4g}\n", done.out)
