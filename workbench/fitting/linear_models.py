@@ -1,16 +1,15 @@
 """Linear models: the yardstick for every other, and the search's first guesses."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from workbench.caching import per_owner
 from workbench.data import Dataset
+from workbench.fitting.orders import likeliest_linear
 from workbench.fitting.problem import Problem
-from workbench.fitting.risk import Risk
-from workbench.fitting.tuning import tune, with_one_step_weights
 from workbench.model.expression.nodes import Node, Number, Signal, call
-from workbench.model.kernels.program import FEEDBACK, Program, parameters, with_values
 from workbench.model.model import Model
 
 _ORDERS = ((1, 1), (1, 2), (2, 1), (2, 2), (2, 4), (3, 3), (4, 4))  # past outputs, input lags
@@ -35,32 +34,16 @@ def linear_structures(problem: Problem) -> list[tuple[Node, ...]]:
     return list(found)
 
 
-def _grows(program: Program, rows: int) -> bool:
-    """Whether a linear program has a mode that would grow noticeably over this many rows."""
-    weights = program.values[np.flatnonzero(program.code[:, 0] == FEEDBACK) - 1]
-    return (
-        not np.isfinite(weights).all()
-        or np.abs(np.roots([1.0, *-weights])).max(initial=0.0) > 1 + 0.5 / rows
-    )
-
-
 @per_owner
 def best_linear(problem: Problem) -> Model:
-    """The linear model of lowest `Risk` that does not grow, from one-step and free-run fits."""
-    records, risk, risks = problem.sample, Risk(problem), {}
-    for terms in [(Number(0.0),), *linear_structures(problem)]:
-        program = problem.assemble(terms)
-        start = with_one_step_weights(program, parameters(program), records)
-        for fitted in (
-            start,
-            start._replace(values=tune(start, records, 12, tolerance=1e-5).values),
-        ):
-            if not _grows(fitted, records.rows):
-                with np.errstate(all="ignore"):
-                    risks[with_values(terms, fitted.values)] = risk(fitted)
-    return problem.model(min(risks, key=lambda terms: risks[tuple(terms)]))
+    """The likeliest linear model that does not grow: for each output, a sum and its disturbance."""
+    if len(problem.parts) == 1:
+        return likeliest_linear(problem)
+    models, origin = [*map(best_linear, problem.parts)], problem.origin
+    equations = tuple(model.equations[0] for model in models)
+    return replace(models[0], equations=equations, ranges=origin.ranges, origin=origin)
 
 
 def linear_model(data: Dataset, max_lag: int | None = None) -> Model:
-    """A linear model of `data`, with its orders and dead times chosen to generalise."""
+    """A linear model of `data`, with the likeliest orders, dead times and disturbance."""
     return best_linear(Problem(data, max_lag))
