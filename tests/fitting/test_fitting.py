@@ -9,8 +9,9 @@ import workbench as wb
 from workbench import cases
 from workbench.fitting import criteria
 from workbench.fitting.problem import Problem
-from workbench.fitting.risk import Risk
+from workbench.fitting.risk import assessed
 from workbench.fitting.stress import StressTest
+from workbench.fitting.tuning import best_run
 
 
 def first_order(rows=500, noise=0.05, pole=0.8, delay=1, seed=0):
@@ -78,7 +79,7 @@ def test_the_answer_to_a_pulse_is_no_outlier():
 )
 def test_the_stress_test_stops_models_that_blow_up(text, passes):
     problem = problem_of(first_order())
-    test = StressTest(problem, program(problem, "y[k] = 0.8*y[k-1] + 0.5*u[k-1]"), thorough=True)
+    test = StressTest(problem, thorough=True)
     assert test.passes(program(problem, f"y[k] = {text}")) == passes
 
 
@@ -90,13 +91,28 @@ def test_complexity_counts_numbers_and_choices():
     assert criteria.complexity(program(problem, text), 500) == pytest.approx(expected)
 
 
+def risk(problem, program):
+    run = best_run(program, problem.cleaned)
+    return assessed(problem, run, criteria.complexity(program, problem.count)).risk
+
+
+def test_the_risk_of_white_errors_is_the_bayesian_criterion_for_each_row():
+    problem = problem_of(first_order())
+    true = program(problem, "y[k] = 0.8*y[k-1] + 0.5*u[k-1]")
+    run, count = best_run(true, problem.cleaned), problem.count
+    variance = np.mean((problem.records.measured[0] - run[0])[problem.scored] ** 2)
+    assert assessed(problem, run, 2).risk == pytest.approx(
+        np.log(variance) + 2 * np.log(count) / count
+    )
+
+
 def test_the_true_structure_has_less_risk_than_a_closer_fit_or_a_poorer_one():
     problem = problem_of(first_order())
     true = "y[k] = 0.8*y[k-1] + 0.5*u[k-1]"
     texts = [true, true + " + 0.01*u[k-17]**2 + 0.01*y[k-9]", "y[k] = 0.5*u[k-1]"]
     models = [wb.refit(text, problem.data, 30) for text in texts]
     assert models[1].rmse(problem.data) < models[0].rmse(problem.data)
-    assert np.argmin([Risk(problem)(problem.assemble(model.terms)) for model in models]) == 0
+    assert np.argmin([risk(problem, problem.assemble(model.terms)) for model in models]) == 0
 
 
 def test_a_long_dead_time_does_not_count_against_the_closer_model():
@@ -106,7 +122,7 @@ def test_a_long_dead_time_does_not_count_against_the_closer_model():
     problem = problem_of(table)
     true = program(problem, "y[k] = 2.5*lowpass(u[k-55] + 0.7*u[k-55]**2, 4.48)")
     linear = program(problem, "y[k] = 0.58 + 2.5*lowpass(u[k-55], 4.48)")
-    assert Risk(problem)(true) < Risk(problem)(linear) - 2
+    assert risk(problem, true) < risk(problem, linear) - 0.5
 
 
 def test_a_long_record_is_searched_in_windows_that_respect_its_segments():

@@ -33,8 +33,9 @@ def test_every_objective_scores_a_system(data, tmp_path):
 
     search.run(2).save(tmp_path / "search.json")
     again = wb.load(tmp_path / "search.json").run(1)
-    assert again.best() == model == again.replay().best()
-    assert all(each.is_plain for each in again.population)
+    assert again.best() == again.replay().best()
+    assert model in again.archive
+    assert model not in again.population
 
 
 def test_the_front_the_text_and_the_file_all_give_one_error(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.compiling import kernel, routine
+from workbench.fitting.constants import TUNING
 from workbench.model.kernels.program import (
     ARITY,
     FEEDBACK,
@@ -17,7 +18,7 @@ from workbench.model.kernels.program import (
 )
 from workbench.model.system import System
 
-_MOST_WHITENING, _CAUTION = 0.99, 1.3
+_MOST_WHITENING = 0.99
 _MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])
 
 # What each choice of structure counts for, beside a tuned number's 1.
@@ -85,17 +86,22 @@ def whitened_variance(variance: float, correlation: float) -> float:
     return variance * (1 - 2 * rho * correlation + rho**2)
 
 
+def rate(count: int) -> float:
+    """What a unit of complexity adds to the log variance of `count` innovations: Schwarz's rate."""
+    return math.log(count) / count
+
+
 def whitened_rate(count: int, correlation: float) -> float:
     """What a unit of complexity adds to the log variance of `count` whitened errors.
 
     It is the Bayesian information criterion's rate, raised because a search tries so many models,
     and more so for correlated errors, which one pole never whitens fully.
     """
-    return (_CAUTION + whitening(correlation)) * math.log(count) / count
+    return (TUNING.caution + whitening(correlation)) * math.log(count) / count
 
 
 def plain_rate(count: int, correlation: float) -> float:
     """The same for errors as they are, counted by the independent ones that they are worth."""
     rho = whitening(correlation)
     worth = max(count * (1 - rho) / (1 + rho), min(count, 8 * math.sqrt(count)))
-    return _CAUTION * math.log(worth) / worth
+    return TUNING.caution * math.log(worth) / worth

@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats, Ints
-from workbench.model.expression.nodes import Number
-from workbench.model.kernels import least_squares
-from workbench.model.kernels.least_squares import NO_BOUNDS, NO_NUMBERS, NO_SITES, Effort
-from workbench.model.kernels.program import Records
-from workbench.model.lowering import lower
+from workbench.compiling import inline, kernel, routine
+from workbench.model.kernels.cholesky import eliminate, solve
+from workbench.model.kernels.normal_equations import NoiseFilters, _weigh
+from workbench.model.kernels.wiring import copy, fill
 from workbench.model.simulation import spans
-from workbench.model.step import innovations_form
-from workbench.model.system import Disturbance, System
+from workbench.model.step import DOUBLINGS
+from workbench.model.system import Disturbance
 
-_ZERO = lower(System.of("residual", [Number(0.0, True)])).program()
 _FAR = 3.0  # deviations from zero, past which a random walk is given a mean
+_NUDGE, _STEPS, _SETTLED = 1e-3, 30, 0.02  # Newton's method; the last is in units of the BIC
 _EDGE = 0.9995  # of a root: nearer to 1, a random walk explains as much
 
 
@@ -30,12 +29,21 @@ class Orders(NamedTuple):
 
     def disturbance(self, roots: Sequence[float], deviation: float) -> Disturbance:
         """The disturbance of these partial autocorrelations and moving-average weights."""
-        partial = [*map(float, roots[: self.ar]), *[1.0] * self.drifts]
-        ar = partial
-        if partial[1:]:
-            first, second = partial
-            ar = [1 + first, -first] if self.drifts else [first * (1 - second), second]
-        return Disturbance(deviation, tuple(ar), tuple(map(float, roots[self.ar :])))
+        first, second, ma = _weights(np.array([*roots, 0.0]), *self)
+        return Disturbance(
+            deviation,
+            (float(first), float(second))[: self.ar + self.drifts],
+            (float(ma),) * self.ma,
+        )
+
+
+@inline
+def _weights(roots: Floats, ar: int, ma: int, drifts: bool) -> tuple[float, float, float]:
+    first, last = roots[0] if ar else 0.0, roots[ar] if ma else 0.0
+    if drifts:
+        return 1.0 + first, -first, last
+    second = roots[1] if ar > 1 else 0.0
+    return first * (1.0 - second), second, last
 
 
 WHITE, WALK = Orders(), Orders(drifts=True)
@@ -59,74 +67,136 @@ def filter_row(disturbance: Disturbance, level: float = 0.0) -> Floats:
 
     A random walk may begin about as far from zero as `level`.
     """
-    poles, loads, covariance = innovations_form(disturbance)
-    held = level * disturbance.drifts * poles[::-1].cumsum()[::-1]
-    covariance += np.outer(held, held)
-    row = np.zeros(7)
-    row[: len(poles)], row[2 : 2 + len(loads)] = poles, loads
-    row[4 : 3 + 2 * len(poles)] = covariance[np.triu_indices(len(poles))]
+    row, (deviation, ar, ma, _) = np.empty(7), disturbance
+    weights = (*ar, 0.0, 0.0)[:2] + (*ma, 0.0)[:1]
+    _set_row(row, weights, deviation, level * disturbance.drifts)
     return row
+
+
+@inline
+def _set_row(row: Floats, weights: tuple[float, ...], deviation: float, level: float) -> None:
+    a1, a2, g0, g1 = weights[0], weights[1], deviation, deviation * weights[2]
+    p11, p12, p22, a, b, c, d = g0 * g0, g0 * g1, g1 * g1, a1, 1.0, a2, 0.0
+    for _ in range(DOUBLINGS):
+        first, second = a * p11 + b * p12, a * p12 + b * p22
+        p22 += c * (c * p11 + d * p12) + d * (c * p12 + d * p22)
+        p11, p12 = p11 + first * a + second * b, p12 + first * c + second * d
+        a, b, c, d = a * a + b * c, b * (a + d), c * (a + d), d * d + b * c
+    row[0], row[1], row[2], row[3] = a1, a2, g0, g1
+    row[4], row[5], row[6] = p11 + level**2, p12 + a2 * level**2, p22 + (a2 * level) ** 2
+
+
+class _Series(NamedTuple):
+    """Residuals in `segments`, the `level` of a walk among them, and their `least` deviation."""
+
+    values: Floats
+    segments: Ints
+    level: float
+    least: float
+
+
+@routine
+def _deviance(
+    series: _Series, orders: Orders, free: Floats, filters: NoiseFilters, totals: Floats
+) -> tuple[float, float]:
+    """-2 ln(likelihood) less a constant, and the deviation, at the roots `_EDGE` tanh(`free`)."""
+    roots, zeros, loss = filters.states[0], filters.rows[0], 0.0
+    for i in range(len(free)):
+        roots[i] = _EDGE * np.tanh(free[i])
+    weights = _weights(roots, orders.ar, orders.ma, orders.drifts)
+    _set_row(filters.noise[0], weights, 1.0, series.level * orders.drifts)
+    fill(totals, 0.0)
+    for span in series.segments:
+        copy(filters.covariances[0][:3], filters.noise[0][4:])
+        fill(filters.covariances[0][3:], 0.0)
+        loss += _weigh(
+            filters, 0, series.values[span[0] : span[2]], zeros, span[1] - span[0], totals
+        )
+    count = max(totals[0], 1.0)
+    deviation = max(np.sqrt(loss / count), series.least)
+    return 2 * count * np.log(deviation) + totals[3], deviation
+
+
+@kernel
+def _likeliest(series: _Series, orders: Orders, free: Floats, steps: int) -> tuple[float, float]:
+    """Move `free` by Newton's method on differences, and give the `_deviance` there."""
+    rows, count, totals = len(series.values), len(free), np.zeros(4)
+    room = np.zeros((1, 7)), np.zeros((1, 6)), np.zeros((1, 4)), np.empty((3, rows))
+    filters = NoiseFilters(*room, np.zeros((1, rows)))
+    table, factor = np.zeros((count + 1, count + 1)), np.zeros((count + 1, count + 1))
+    tried, ahead, step = np.zeros(count), np.zeros(count), np.zeros(count)
+    best, deviation = _deviance(series, orders, free, filters, totals)
+    for _ in range(steps if count else 0):
+        for i in range(count):
+            for j in range(-2, i):  # this root ahead, then behind, then ahead with each other one
+                copy(tried, free)
+                tried[i] += -_NUDGE if j == -1 else _NUDGE
+                tried[max(j, 0)] += _NUDGE * (j >= 0)
+                rise = _deviance(series, orders, tried, filters, totals)[0] - best
+                if j == -2:
+                    ahead[i] = rise
+                elif j == -1:
+                    table[i, i] = abs(ahead[i] + rise) / _NUDGE**2 + 1e-3
+                    table[count, i] = (rise - ahead[i]) / (2 * _NUDGE)
+                else:
+                    table[i, j] = (rise - ahead[i] - ahead[j]) / _NUDGE**2
+        before, damping = best, 1e-3
+        while damping < 1e3 and best > before - _SETTLED:
+            eliminate(table, count, damping, False, factor)
+            solve(factor, factor[count], step)
+            for i in range(count):
+                tried[i] = free[i] + min(max(step[i], -1.0), 1.0)
+            found, own = _deviance(series, orders, tried, filters, totals)
+            if found < best:
+                best, deviation, damping = found, own, 10 * damping
+                copy(ahead, tried)
+            damping *= 10
+        if best < before:
+            copy(free, ahead)
+        if best > before - _SETTLED:
+            break
+    return best, deviation
 
 
 class Remainder:
     """One output's residuals, which are NaN where there is none, in `segments` as in `Records`."""
 
     def __init__(self, values: Floats, segments: Ints, least: float) -> None:
-        row, self._least = np.ascontiguousarray(values[None]), least
-        self._records = Records(row, row, segments, np.zeros((len(segments), 1)), False)
-        rows = spans(segments[:, 1], segments[:, 2])
-        self._scored = rows[~np.isnan(values[rows])]
-        self._level = self._mean = 0.0
-        if (known := values[self._scored])[2:].size:
+        rows = values[spans(segments[:, 1], segments[:, 2])]
+        self._known = known = rows[~np.isnan(rows)]
+        level = self._mean = 0.0
+        if known[2:].size:
             mean = float(known.mean())
-            self._level = abs(mean) / float(np.diff(known).std() + least)  # in a walk's steps
+            level = abs(mean) / float(np.diff(known).std() + least)  # in a walk's steps
             self._mean = mean if abs(mean) > _FAR * known.std() else 0.0
-
-    def _whitened(self, disturbance: Disturbance) -> tuple[Floats, float]:
-        """The innovations in units of their deviations, and the sum of their log variances."""
-        records, effort = self._records, Effort(columns=True)
-        noise = filter_row(disturbance, self._level)[None]
-        _, _, (_, _, logarithms), _, columns = least_squares.fit(
-            _ZERO, records, records.initial, noise, effort, NO_NUMBERS, NO_BOUNDS, NO_SITES
-        )
-        return columns[0, self._scored, 0], logarithms
+        self._series = _Series(np.ascontiguousarray(values), segments, level, float(least))
 
     def explained(self, orders: Orders, roots: Sequence[float] = ()) -> Explanation:
         """The disturbance with these roots, and the deviation that is likeliest for it."""
-        innovations, logarithms = self._whitened(orders.disturbance(roots, 1.0))
-        count = max(len(innovations), 1)
-        deviation = max(math.sqrt(np.sum(innovations**2) / count), self._least)
-        bic = 2 * count * math.log(deviation) + logarithms + len(roots) * math.log(count)
-        found = orders.disturbance(roots, deviation)
-        if orders.drifts:
-            found = found._replace(mean=self._mean)
-        return Explanation(bic, orders, tuple(roots), found)
+        return self.fitted(orders, roots, 0)
 
-    def fitted(self, orders: Orders, roots: Sequence[float] | None = None) -> Explanation:
+    def fitted(
+        self, orders: Orders, roots: Sequence[float] | None = None, steps: int = _STEPS
+    ) -> Explanation:
         """The likeliest disturbance of these orders, from some `roots` or from a guess."""
-        from scipy.optimize import leastsq  # slow to import
-
-        def misfit(free: Floats) -> Floats:
-            """Scaled so that the lowest sum of squares is the highest likelihood."""
-            innovations, logarithms = self._whitened(
-                orders.disturbance((_EDGE * np.tanh(free)).tolist(), 1.0)
-            )
-            return innovations * math.exp(logarithms / (2 * len(innovations)))
-
-        guess = [0.5 if orders.drifts else 0.9, 0.1][: orders.ar] + [-0.3] * orders.ma
-        if not guess or len(self._scored) <= len(guess):
-            return self.explained(orders, guess)
-        first = np.arctanh(np.clip(guess if roots is None else roots, -0.999, 0.999))
-        found = leastsq(misfit, first, full_output=True, ftol=1e-6, maxfev=80, factor=1.0)[0]
-        return self.explained(orders, (_EDGE * np.tanh(found)).tolist())
+        if roots is None:
+            roots = [0.5 if orders.drifts else 0.9, 0.1][: orders.ar] + [-0.3] * orders.ma
+        free, count = (
+            np.arctanh(np.clip(np.divide(roots, _EDGE), -0.9999, 0.9999)),
+            len(self._known),
+        )
+        deviance, deviation = _likeliest(self._series, orders, free, steps * (count > len(roots)))
+        roots = tuple((_EDGE * np.tanh(free)).tolist())
+        found = orders.disturbance(roots, deviation)._replace(mean=self._mean * orders.drifts)
+        return Explanation(deviance + len(roots) * math.log(count or 1), orders, roots, found)
 
     def best(self, candidates: Sequence[Orders]) -> Explanation:
         """The best of `candidates`. White noise needs no rival if it shows no correlation."""
         if WHITE in candidates:
-            white, known = self.explained(WHITE), self._records.measured[0, self._scored]
+            white, known = self.explained(WHITE), self._known
             shared = [np.sum(known[lag:] * known[:-lag]) for lag in range(1, min(6, len(known)))]
             strongest = np.square([*shared, sum(shared) / math.sqrt(5)]).max()
-            limit = math.log(len(known) + 1) * len(known) * white.disturbance.deviation**4
+            limit = math.log(len(known) + 1) * len(known) * np.power(white.disturbance.deviation, 4)
             if strongest <= limit or not candidates[1:]:
                 return white
         return min(self.fitted(orders) for orders in candidates)

@@ -19,15 +19,15 @@ _MOST_TERMS = 40
 def linear_structures(problem: Problem) -> list[tuple[Node, ...]]:
     """Linear equations of several orders, with and without the dead times that the data show."""
     data, evidence = problem.data, problem.evidence
-    varying = np.flatnonzero(np.ptp(data.signals[:-1], axis=1))
-    strongest = varying[np.argsort(-evidence[varying].max(axis=1, initial=0.0), kind="stable")]
+    rows = {problem.columns[name]: lag for name, lag in problem.acting.items()}
+    strongest = sorted(rows, key=lambda row: -evidence[row].max())
     onsets = np.argmax(evidence >= 0.6 * evidence.max(axis=1, keepdims=True), axis=1)
-    late = np.where(evidence.max(axis=1) > 4.0, onsets, problem.first_lag)
+    late = np.where(evidence.max(axis=1) > 4.0, onsets, 0)
     found: dict[tuple[Node, ...], None] = {}
     for (poles, taps), delayed in product(_ORDERS if data.dynamic else [(0, 1)], (True, False)):
         signals = [Signal(data.output, lag) for lag in range(1, poles + 1)]
         for row in sorted(strongest[: min(_MOST_TERMS, problem.count // 3) // taps]):
-            first = int(late[row]) if delayed else problem.first_lag
+            first = max(int(late[row]) * delayed, rows[row])
             signals += [Signal(data.inputs[row], lag) for lag in range(first, first + taps)]
         terms = [call("mul", Number(0.0), each) for each in signals if each.lag <= problem.max_lag]
         found[Number(0.0), *terms] = None

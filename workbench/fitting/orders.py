@@ -7,7 +7,6 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting.disturbances import Explanation, Orders
-from workbench.fitting.feedback import loops
 from workbench.fitting.problem import Problem
 from workbench.fitting.transfer import (
     UNREAD,
@@ -41,19 +40,10 @@ def _likeliest(fits: Iterable[Fitted | None]) -> Fitted | None:
 
 
 def _allowed_lags(problem: Problem) -> dict[int, range]:
-    """The lags that each input may have, by its row, with the strongest input first.
-
-    A controller's output may not act at once, nor its setpoint at all: that would fit its inverse.
-    """
-    found, signals = loops(problem.data), problem.sample.signals
-    moved = {loop.input for loop in found if loop.at_once}
-    setpoints = {name for loop in found for name in loop.setpoints}
-    rows = sorted(problem.columns.items(), key=lambda pair: -problem.evidence[pair[1]].max())
-    return {
-        row: range(max(problem.first_lag, int(name in moved)), problem.max_lag + 1)
-        for name, row in rows
-        if np.ptp(signals[row]) and name not in setpoints
-    }
+    """The lags that each input may have, by its row, with the strongest input first."""
+    rows = [(problem.columns[name], first) for name, first in problem.acting.items()]
+    rows.sort(key=lambda pair: -problem.evidence[pair[0]].max())
+    return {row: range(first, problem.max_lag + 1) for row, first in rows}
 
 
 class _Climb:

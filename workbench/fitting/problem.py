@@ -12,6 +12,7 @@ from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.data.columns import listed
 from workbench.fitting import lags
+from workbench.fitting.feedback import loops
 from workbench.fitting.outliers import outliers
 from workbench.model import simulation
 from workbench.model.expression.nodes import Node, Number
@@ -272,6 +273,22 @@ class Problem:
         evidence = lags.lag_evidence(self.data.signals, self.data.bounds, self.max_lag)
         evidence[:, : self.first_lag] = 0.0
         return evidence
+
+    @cached
+    def acting(self) -> dict[str, int]:
+        """The inputs that a model may read, each with the first lag at which it may act.
+
+        One that follows an output cannot act at once, and its controller's setpoints only act
+        through it. Otherwise the controller's inverse would fit best.
+        """
+        data, found = self.data, loops(self.data)
+        unused = {name for loop in found for name in loop.setpoints}
+        followers = {loop.input for loop in found if loop.at_once}
+        return {
+            name: max(self.first_lag, name in followers)
+            for name, values in zip(data.inputs, self.sample.signals, strict=False)
+            if np.ptp(values) and name not in unused
+        }
 
     @cached
     def dead_times(self) -> Ints:

@@ -3,18 +3,19 @@
 import numpy as np
 
 from workbench.arrays import Floats
+from workbench.fitting.constants import TUNING
+from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
 from workbench.model import simulation
 from workbench.model.kernels.program import Program, Records
 
-_STRESSED, _EXTRAPOLATED = 1.15, 1.3  # amplitudes that a model must bear, and is charged for
 _ALLOWED_RANGES = 1.0  # how far outside the measured range an output may go, in such ranges
 _SHORT, _LONG = 1_000, 30_000
 
 
 def _shuffled(problem: Problem, rows: int) -> Floats:
     """Each input on its own, cut into blocks that are then drawn at random."""
-    inputs = problem.sample.signals[:-1]
+    inputs = problem.sample.signals[: len(problem.columns)]
     count, length = inputs.shape
     block = max(min(length, rows) // 10, 1) if problem.data.dynamic else 1
     blocks = -(-rows // block)
@@ -31,23 +32,16 @@ def _amplified(inputs: Floats, factor: float) -> Floats:
     return kept
 
 
-def _records(runs: list[tuple[Floats, float]]) -> Records:
-    """Free runs, each on some inputs and from an output."""
+def _records(runs: list[tuple[Floats, Floats]]) -> Records:
+    """Free runs, each on some inputs and from some outputs."""
     bounds = np.cumsum([0] + [inputs.shape[1] for inputs, _ in runs])
     return Records(
         np.ascontiguousarray(np.hstack([inputs for inputs, _ in runs])),
-        np.zeros((1, bounds[-1])),
+        np.zeros((len(runs[0][1]), bounds[-1])),
         np.column_stack([bounds[:-1], bounds[:-1], bounds[1:]]),
-        np.array([[start] for _, start in runs]),
+        np.array([starts for _, starts in runs]),
         True,
     )
-
-
-def shuffled_records(problem: Problem) -> Records:
-    """A free run on the inputs amplified, and shuffled in blocks against each other."""
-    rows = max(2 * _SHORT, problem.sample.rows)
-    inputs = _amplified(_shuffled(problem, rows), _EXTRAPOLATED)
-    return _records([(inputs, problem.sample.signals[-1, 0])])
 
 
 class StressTest:
@@ -58,22 +52,23 @@ class StressTest:
     A `thorough` test also runs for many times the length of the data.
     """
 
-    def __init__(self, problem: Problem, linear: Program, thorough: bool = False) -> None:
-        inputs, output = problem.sample.signals[:-1], problem.sample.signals[-1]
-        rows = len(output) if thorough else min(len(output), _SHORT)
-        wider = _amplified(inputs, _STRESSED)
-        runs = [(wider[:, : -rows - 1 : -1], output[-1]), (_shuffled(problem, rows), output[0])]
+    def __init__(self, problem: Problem, thorough: bool = False) -> None:
+        inputs, outputs = np.split(problem.sample.signals, [len(problem.columns)])
+        rows = outputs.shape[1] if thorough else min(outputs.shape[1], _SHORT)
+        wider, first = _amplified(inputs, TUNING.stress), outputs[:, 0]
+        runs = [(wider[:, : -rows - 1 : -1], outputs[:, -1]), (_shuffled(problem, rows), first)]
         if thorough:
-            runs += [(wider, output[0]), (_shuffled(problem, min(20 * rows, _LONG)), output[0])]
-        self._records = _records(runs)
-        seen = np.concatenate(
-            [simulation.estimated(linear, self._records)[0], problem.cleaned.measured[0]]
-        )
-        low, high = np.nanmin(seen), np.nanmax(seen)
+            runs += [(wider, first), (_shuffled(problem, min(20 * rows, _LONG)), first)]
+        self._records = records = _records(runs)
+        linear = problem.program(best_linear(problem).without_disturbances(keep_means=True))
+        seen = np.hstack([simulation.estimated(linear, records), problem.cleaned.measured])
+        low, high = np.nanmin(seen, axis=1), np.nanmax(seen, axis=1)
         self._low = low - _ALLOWED_RANGES * (high - low)
         self._high = high + _ALLOWED_RANGES * (high - low)
 
     def passes(self, program: Program) -> bool:
         """Whether the free run stays finite and within bounds."""
         outputs = simulation.estimated(program, self._records)
-        return bool(self._low <= outputs.min() and outputs.max() <= self._high)
+        return bool(
+            (self._low <= outputs.min(axis=1)).all() and (outputs.max(axis=1) <= self._high).all()
+        )

@@ -83,6 +83,19 @@ def from_best_start(program: Program, records: Records) -> Fit:
     return tune(program, records, 3, NO_NUMBERS, tolerance=1e-4)
 
 
+def best_run(program: Program, records: Records, whitened: bool = False) -> Floats:
+    """The outputs of `program` as it is, from the initial state that fits them or their changes."""
+    starts = steady.starts(program, records)
+    if simulation.is_measured(program, records):
+        return simulation.run(program, records, starts)
+    spreads = np.nanstd(records.measured, axis=1)[:, None] ** np.array([0, 0, 1, 1, 2, 2, 2])
+    effort, noise = Effort(4, 1e-4, seeding=True), _noise(0.9 * whitened) * spreads
+    found = least_squares.fit(
+        program, records, starts, noise, effort, NO_NUMBERS, NO_BOUNDS, NO_SITES
+    )
+    return simulation.run(program, records, starts, found[3])
+
+
 def errors_of(values: Floats, records: Records) -> tuple[float, float]:
     """The sum of the squared errors of a run, and that of each error times the one before it."""
     errors = records.measured[0] - values
@@ -132,7 +145,12 @@ def gram(program: Program, records: Records, whitening: float) -> Floats:
 
 def covariance(program: Program, records: Records, whitening: float) -> Floats:
     """The inverse of `gram`: the numbers' covariance, for a whitened noise of unit variance."""
-    products = gram(program, records, whitening)
+    return inverse_of(gram(program, records, whitening))
+
+
+def inverse_of(lower: Floats) -> Floats:
+    """The inverse of the symmetric matrix that has this lower triangle."""
+    products = np.tril(lower) + np.tril(lower, -1).T
     products[~np.isfinite(products)] = 0.0
     scale = np.sqrt(products.diagonal()) + 1e-150
     scales = scale[:, None] * scale

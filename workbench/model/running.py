@@ -1,10 +1,12 @@
 """Sets a system to run on aligned data: at its period, on its stamps, and finely enough."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from workbench import limits
 from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.data import Aligned
@@ -49,8 +51,11 @@ class Lowerings:
     def _scheme(self, period: float | None) -> Scheme:
         """How to integrate over `period`, as the system states or as random steps show."""
         system = self._system
-        if not system.integrates or system.substeps:
-            return Scheme(system.substeps or 1)
+        if not system.integrates:
+            return Scheme()
+        if system.substeps:  # they keep their length, at the most
+            longer = max(period / system.period, 1.0) if period and system.period else 1.0
+            return Scheme(min(math.ceil(system.substeps * longer - 1e-9), limits.SUBSTEPS))
         records, known = exercise(system, 300), all(name in system.ranges for name in system.inputs)
 
         def run(scheme: Scheme) -> Floats:
@@ -89,6 +94,8 @@ class Lowerings:
         With a `tolerance`, as a share of the outputs' ranges, it is the cheapest that keeps to it.
         """
         settled, bounds = not self._system.integrates or self._system.substeps, aligned.bounds
+        if self._system.substeps and aligned.steps is not None:
+            return self.scheme(float(aligned.steps.max()))
         scheme = self.scheme(self._period(aligned)) if settled or tolerance is None else SCHEMES[0]
         tolerance = _SLACK * self._tolerance if tolerance is None else max(tolerance, _SMOOTH)
 

@@ -5,7 +5,7 @@ state is all measured, the interpreter takes each measurement as it is.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from workbench.model import steady
 from workbench.model.expression.nodes import Node, Signal, map_signals, signals
 from workbench.model.kernels import estimator, interpreter
 from workbench.model.kernels.prior import state_prior
-from workbench.model.kernels.program import INPUT, Program, Records, opened
+from workbench.model.kernels.program import INPUT, LINE, Program, Records, assemble, opened
 from workbench.model.kernels.wiring import wire
 from workbench.model.step import Step
 
@@ -100,6 +100,18 @@ def run(
 def evaluate(program: Program, records: Records) -> Floats:
     """The value of a one-line program at every sample, with past outputs read from the signals."""
     values: Floats = run(opened(program), records, records.initial)[0]
+    return values
+
+
+def tabulated(tree: Node, columns: Mapping[str, Floats]) -> Floats:
+    """The value of a tree on each row of some columns."""
+    signals, ranges = np.array([*columns.values()]), np.zeros((len(columns), 2))
+    blank = Program(_NO_LINES, ranges[:, 0], 0, np.zeros(1, LINE), np.zeros((1, 1)), ranges)
+    program = assemble([tree], {name: row for row, name in enumerate(columns)}, blank)
+    records = Records(
+        signals, signals[:1], np.array([[0, 0, signals.shape[1]]]), blank.prior, False
+    )
+    values: Floats = run(program, records, records.initial)[0]
     return values
 
 

@@ -28,7 +28,7 @@ from workbench.model.system import Disturbance, Equation, Kind, System
 _NOISE_OF_RANGE, _NOISE_OF_SIZE = 0.02, 0.003
 _SPREAD_OF_RANGE = 0.3
 _BOUNDLESS = 1e15  # limits so far apart stand for none, and say nothing of a state
-_DOUBLINGS = 14  # a disturbance that never settles is taken to have run for 2**14 samples
+DOUBLINGS = 14  # a disturbance that never settles is taken to have run for 2**14 samples
 _ZERO = Number(0.0, True)
 
 
@@ -154,7 +154,7 @@ def innovations_form(disturbance: Disturbance) -> tuple[Floats, Floats, Floats]:
     loads[: len(disturbance.ma) + 1] = disturbance.deviation * np.array([1.0, *disturbance.ma])
     transition, covariance = np.eye(count, k=1), np.outer(loads, loads)
     transition[:, 0] = poles
-    for _ in range(_DOUBLINGS):
+    for _ in range(DOUBLINGS):
         covariance = covariance + transition @ covariance @ transition.T
         if np.abs(transition := transition @ transition).max() < 1e-9:
             break

@@ -31,6 +31,10 @@ def plant_lines(system: System, marked: bool) -> list[str]:
         dialect = replace(printing.plain(sampled), special=special)
         return dialect.write(_with_exponents(node, fixed) if marked else node)
 
+    def limit(number: Number) -> str:
+        text = printing.plain(False).write(number)
+        return f"param({text})" if marked and not (number.fixed or number.name) else text
+
     lines = []
     for each in system.equations:
         left = {Kind.DIFFERENCE: "{}[k]", Kind.DIFFERENTIAL: "d({})/dt"}.get(each.kind, "{}")
@@ -42,8 +46,8 @@ def plant_lines(system: System, marked: bool) -> list[str]:
     for each in system.equations:
         about = "" if each.start is None else f" = {_exact(each.start)}"
         if each.low or each.high:
-            ends = each.low or Number(-math.inf), each.high or Number(math.inf)
-            about += " in ({}, {})".format(*map(printing.plain(False).write, ends))
+            ends = each.low or Number(-math.inf, True), each.high or Number(math.inf, True)
+            about += " in ({}, {})".format(*map(limit, ends))
         if each.hidden or about:
             lines.append(f"{'hidden' if each.hidden else 'output'} {quote(each.name)}{about}")
     for number, low, high in system.named:

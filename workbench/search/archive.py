@@ -23,7 +23,8 @@ def archived(archive: Population, newcomers: Population, breeder: Breeder[Any]) 
     """`archive` with the newcomers that nothing matches or beats, and without those they beat."""
     diverged = np.array([each.diverged for each in newcomers.candidates], bool)
     if "rmse" in newcomers.aims.names:
-        diverged |= np.isinf(newcomers.column("rmse"))
+        held = np.array([each.traits.held for each in newcomers.candidates], bool)
+        diverged |= np.isinf(newcomers.column("rmse")) & ~held
     sound = newcomers.take(np.flatnonzero(~diverged))
     models, known = archive.joined(sound), len(archive)
     scores = models.ranked_scores

@@ -5,69 +5,86 @@ from functools import lru_cache
 
 import numpy as np
 
-from workbench.fitting.criteria import written_complexity
+from workbench.arrays import Floats
+from workbench.fitting import criteria
 from workbench.fitting.problem import Problem
-from workbench.fitting.risk import Risk
+from workbench.fitting.risk import assessed
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import as_used
+from workbench.fitting.tuning import best_run
+from workbench.model.kernels.program import Program
 from workbench.model.model import Model
-from workbench.search.population import Candidate, Population
+from workbench.search.population import Aims, Candidate, Population
 from workbench.search.recommendation import Recommendation, recommended
 
 _REMEMBERED = 20_000
-_NEAR_SIZE, _FAR_CLOSER = 1.25, 3.0
+_TEMPER = 0.5  # a search's models are not fitted to the last digit, so their odds are softened
 
 
 class Chooser:
-    """Picks the model of lowest `Risk` among those that pass a thorough `StressTest`."""
+    """Picks the model of lowest risk among those that pass a thorough `StressTest`."""
 
     def __init__(self, problem: Problem, linear: Model) -> None:
         self._problem, self._linear = problem, linear
-        stress = StressTest(problem, problem.assemble(linear.terms), thorough=True)
-        risk = Risk(problem)
+        stress = StressTest(problem, thorough=True)
 
-        def is_stable(candidate: Candidate) -> bool:
-            return stress.passes(problem.program(candidate.model))
+        def plant(candidate: Candidate) -> Program:
+            return problem.program(candidate.model.without_disturbances(keep_means=True))
 
-        def risk_of(candidate: Candidate) -> float:
-            model, known = candidate.model, candidate.traits.risk
-            charge = None if model.is_plain else written_complexity(model)
-            return known if known < math.inf else risk(problem.program(model), charge)
+        def weighed(candidate: Candidate) -> tuple[float, float]:
+            """The risk and the charge. Those of another method's model are worked out here."""
+            if (traits := candidate.traits).charge < math.inf:
+                return traits.risk, traits.charge
+            model, program = candidate.model, plant(candidate)
+            charge = (
+                criteria.complexity(program, problem.count)
+                if model.is_sum
+                else criteria.written_complexity(model)
+            )
+            return assessed(problem, best_run(program, problem.cleaned), charge).risk, charge
 
-        def error_of(candidate: Candidate) -> float:
-            squares = as_used(problem.program(candidate.model), problem.sample).squares
-            return math.sqrt(squares + problem.round_off * problem.sample_count)
+        self._weighed = lru_cache(_REMEMBERED)(weighed)
+        self._is_stable = lru_cache(_REMEMBERED)(lambda c: c.traits.held or stress.passes(plant(c)))
 
-        self._error = lru_cache(_REMEMBERED)(error_of)
-        self._is_stable = lru_cache(_REMEMBERED)(is_stable)
-        self._risk = lru_cache(_REMEMBERED)(risk_of)
+    def _risks(self, models: Population) -> Floats:
+        """A search on predictions weighs those, of which one in each horizon is independent."""
+        risks, charges = np.array([*map(self._weighed, models.candidates)]).T
+        if (wanted := _prediction(models.aims)) is None:
+            return np.asarray(risks)
+        (name, horizon), count = wanted, self._problem.count
+        squares = models.column(name) ** (1 if name == "variance" else 2)
+        rate = criteria.rate(max(count // horizon, min(count, 20)))
+        return np.asarray(np.log(np.maximum(squares, self._problem.round_off)) + charges * rate)
 
     def choose(self, archive: Population) -> Recommendation:
         """The recommendation among `archive`, under its goals."""
         if not len(archive):
             raise ValueError("There is no model yet: run the search first.")
         with np.errstate(all="ignore"):
-            risks = [self._risk(candidate) for candidate in archive.candidates]
-        within = archive.take(np.argsort(risks, kind="stable")).within_goals(self._is_stable)
-        row = next(
-            (i for i, each in enumerate(within.candidates) if self._is_sound(each, within)), None
-        )
-        if row is None:
-            raise ValueError("Every model so far blows up on inputs like the data's. Run longer.")
-        excess = np.array([*map(self._risk, within.candidates)]) - self._risk(
-            within.candidates[row]
-        )
-        odds = np.exp(-self._problem.count * np.nan_to_num(excess).clip(0, 1e3) / 2)
+            order = np.argsort(self._risks(archive), kind="stable")
+            within = archive.take(order).within_goals(self._is_stable)
+            row = next(
+                (i for i, each in enumerate(within.candidates) if self._is_stable(each)), None
+            )
+            if row is None:
+                raise ValueError(
+                    "Every model so far blows up on inputs like the data's. Run longer."
+                )
+            risks = self._risks(within)
+            odds = np.exp(
+                -_TEMPER * self._problem.count / 2 * np.nan_to_num(risks - risks[row]).clip(0)
+            )
         odds *= [
             odd > 1e-3 and self._is_stable(c)
             for c, odd in zip(within.candidates, odds, strict=True)
         ]
         return recommended(self._problem, self._linear, within, row, odds)
 
-    def _is_sound(self, candidate: Candidate, rivals: Population) -> bool:
-        """Whitening can hide a gross misfit, but a far closer model of like size shows it up."""
-        largest, bar = _NEAR_SIZE * candidate.model.size, self._error(candidate) / _FAR_CLOSER
-        return self._is_stable(candidate) and not any(
-            rival.model.size <= largest and self._error(rival) < bar and self._is_stable(rival)
-            for rival in rivals.candidates
-        )
+
+def _prediction(aims: Aims) -> tuple[str, int] | None:
+    """The ranked error of predictions and its horizon, unless that of a free run comes first."""
+    for objective in aims.ranked:
+        if objective.follows_error:
+            break
+        if objective.name == "variance" or (objective.recipe and objective.recipe[0] == "k_step"):
+            return objective.name, objective.recipe[1]["horizon"] if objective.recipe else 1
+    return None

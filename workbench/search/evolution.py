@@ -67,7 +67,11 @@ class Evolution:
         return self._breeder.breeds(model)
 
     def _bred(self, models: Population) -> Population:
-        return models.take(row for row, model in enumerate(models) if self.breeds(model))
+        return models.take(
+            row
+            for row, each in enumerate(models.candidates)
+            if each.structure or self.breeds(each.model)
+        )
 
     def _random(self, state: State, purpose: object) -> Random:
         """A stream for each child and step, so that no result depends on the order of the work."""

@@ -44,7 +44,9 @@ class Traits:
 
     The default method notes the `island` and the generation in which it was `born`, a checksum of
     its `shape`, the `variance` and lag-one `correlation` of its errors, its `risk`, and the `merit`
-    by which its island ranks it. Polynomial methods note the weights of their `noise` terms.
+    by which its island ranks it, or for state equations the change of risk from the parent.
+    `charge` is its complexity, and `held` marks an unstable plant that was logged under feedback.
+    Polynomial methods note the weights of their `noise` terms.
     """
 
     island: int = -1
@@ -54,6 +56,8 @@ class Traits:
     correlation: float = 0.0
     risk: float = math.inf
     merit: float = math.inf
+    charge: float = math.inf
+    held: bool = False
     noise: Mapping[str, float] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> float:
@@ -66,7 +70,7 @@ class Candidate:
 
     `genes` are the trees that the method stores, where they differ from the model's terms. `flops`
     estimates the operations that fitting took. One that `diverged` may stay in a population,
-    but is never archived.
+    but is never archived. `structure` is the text from which state equations are bred.
 
     A method that has the `program` or the `free_run` on the problem's records may hand them on,
     which spares scoring the work. Neither is saved, and the run is let go once it is scored.
@@ -79,6 +83,7 @@ class Candidate:
     diverged: bool = False
     program: Program | None = field(default=None, repr=False)
     free_run: Floats | None = field(default=None, repr=False)
+    structure: str = field(default="", repr=False)
 
     def trial(self, problem: Problem) -> Trial:
         """What objectives are measured from, on the problem that this was bred for."""

@@ -82,6 +82,7 @@ def _candidate_to_dict(candidate: Candidate, problem: Problem) -> dict[str, Any]
         "traits": _traits_to_dict(candidate.traits),
         "flops": number(candidate.flops),
         "diverged": bool(candidate.diverged),
+        "structure": candidate.structure,
     }
 
 
@@ -95,6 +96,7 @@ def _candidate_from_dict(saved: dict[str, Any], problem: Problem) -> Candidate:
         _traits_from_dict(saved["traits"]),
         float(saved["flops"]),
         bool(saved["diverged"]),
+        structure=str(saved.get("structure", "")),
     )
 
 

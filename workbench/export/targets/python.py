@@ -129,7 +129,7 @@ def _{{ procedure }}(s):
 
 def _take(s, inputs, seconds, measured):
     {% if elastic %}
-    parts = {{ 1 if model.substeps else "int(np.ceil(seconds / PERIOD / %r))" % (1 + tolerance) }}
+    parts = int(np.ceil(seconds / PERIOD / {{ "%r" % (1 + tolerance) }}))
     s.elapsed, s.complete, s.seen[:] = seconds / parts, 0.0, np.nan
     for _ in range(parts - 1 if s.started and np.isfinite(inputs).all() else 0):
         {% for each in inputs if each.depth %}

@@ -1,50 +1,34 @@
-"""Selection, breeding and survival of the default method."""
+"""Selection and survival of the default method, which breeds sums beside state equations."""
 
 import math
-import zlib
-from collections.abc import Collection, Sequence
-from functools import lru_cache, partial
+from collections.abc import Collection, Iterable
 from random import Random
 
 import numpy as np
 
-from workbench.arrays import Floats
-from workbench.caching import cached, remembering
-from workbench.fitting import criteria
-from workbench.fitting.linear_models import best_linear
-from workbench.fitting.problem import Problem, with_noise
-from workbench.fitting.risk import Risk
-from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import (
-    Fit,
-    equation_noise,
-    errors_of,
-    from_best_start,
-    tune,
-    with_one_step_weights,
-)
-from workbench.model.expression.nodes import Node, Number
-from workbench.model.kernels.program import Program, with_values
+from workbench.caching import cached
+from workbench.fitting.constants import TUNING
+from workbench.fitting.problem import Problem
 from workbench.model.model import Model
-from workbench.model.simulation import estimated, is_measured
 from workbench.search.methods.multigene import islands
-from workbench.search.methods.multigene.anatomy import Anatomy
-from workbench.search.methods.multigene.climbing import attempt, climb
-from workbench.search.methods.multigene.genes import Genes
-from workbench.search.methods.multigene.islands import FRONT
+from workbench.search.methods.multigene.examining import Examiner
+from workbench.search.methods.multigene.islands import risk_of
 from workbench.search.methods.multigene.planning import Climb, Limits, Planner
-from workbench.search.methods.multigene.screening import Context
-from workbench.search.methods.multigene.seeds import founder, hints
+from workbench.search.methods.multigene.sums import SumBreeder
 from workbench.search.methods.parts import Breeder
-from workbench.search.population import Candidate, Population, Traits
+from workbench.search.methods.states.breeding import Descent, StateBreeder, descents
+from workbench.search.population import Candidate, Population
 from workbench.search.preferences import shared_fitness
 
-_QUICK = 8.0  # samples: a filter this quick forgets its start within a short warm-up
 _POLISHING = 60  # keeps the tuning of long records to all their rows near a fifth of the time
+_KEPT_SYSTEMS = 6
+
+Plan = Climb | Descent | Model
+"""A model stands for itself, as a child that needs no breeding."""
 
 
-class MultigeneBreeder(Breeder[Climb]):
-    """Breeds partly for the front under the goals, and partly in islands for a recommendation."""
+class MultigeneBreeder(Breeder[Plan]):
+    """Breeds partly for the front under the goals, and partly for a recommendation."""
 
     def __init__(
         self,
@@ -55,121 +39,79 @@ class MultigeneBreeder(Breeder[Climb]):
         seed: int,
     ) -> None:
         self._problem, self._children, self._limits = problem, children, limits
-        self._genes = genes = Genes(problem, primitives, seed)
-        if not genes.inputs and not problem.data.dynamic:
-            raise ValueError("Every input is constant, so there is nothing to model the output by.")
-        self._quick_genes = self._open_genes = genes
-        if genes.filters and genes.inputs:
-            self._quick_genes = Genes(problem, primitives, seed, slowest=_QUICK)
-            self._open_genes = Genes(problem, primitives, seed, feedback=False)
-        self._anatomy = remembering(self._dissect, 256)
-        self._hints = lru_cache(256)(partial(hints, genes))
-        self._risk = Risk(problem)
+        self._primitives, self._examiner = primitives, Examiner(problem)
+        self._sums = None if problem.parts[1:] else SumBreeder(problem, primitives, seed)
 
     @cached
-    def _stress(self) -> StressTest:
-        return StressTest(self._problem, self._problem.assemble(best_linear(self._problem).terms))
+    def _states(self) -> StateBreeder:
+        return StateBreeder(self._problem, self._primitives)
 
-    def select(self, population: Population, generation: int, rng: Random) -> list[Climb]:
-        """The first generation also holds a constant and the best linear model."""
-        problem = self._problem
-        planner = Planner(problem, population, self._limits, generation, rng)
-        sampled, rough = problem.sample.rows / len(problem.data), []
-        if not len(population):
-            rough = [
-                self.adopt(problem.model([Number(0.0)])),
-                self.adopt(best_linear(self._problem)),
-            ]
-        elif sampled < 1 and rng.random() < _POLISHING * sampled:
-            rough = [_least_risky(population)]
-        return [*map(planner.polish, rough), *planner.plans(self._children)]
+    def breeds(self, model: Model) -> bool:
+        """Any one sum, with or without a disturbance."""
+        return model.is_sum
 
-    def effort(self, plan: Climb) -> int:
-        """The models that are fitted for one child."""
-        return plan.fits or 1
+    def select(self, population: Population, generation: int, rng: Random) -> list[Plan]:
+        """Effort goes to the kind of model that leads. The first children are the yardsticks."""
+        problem, limits = self._problem, self._limits.under(population)
+        sums = population.take(i for i, c in enumerate(population.candidates) if not c.structure)
+        systems = population.take(i for i, c in enumerate(population.candidates) if c.structure)
+        share = self._share(sums, systems)
+        plans: list[Plan] = [] if generation else [*self._examiner.yardsticks()]
+        if self._sums:
+            planner = Planner(problem, sums, limits, generation, rng)
+            sampled = problem.sample.rows / len(problem.data)
+            if len(sums) and sampled < 1 and rng.random() < _POLISHING * sampled:
+                plans.append(planner.polish(_least_risky(sums)))
+            plans += planner.plans(round((1 - share) * self._children))
+        count = int(
+            share * self._children / TUNING.sums_a_system + (rng.random() if self._sums else 0.99)
+        )
+        return [*plans, *descents(systems, count, generation, *limits, rng)]
 
-    def breed(self, plan: Climb, rng: Random) -> Candidate | None:
-        """Climb from the parent, and keep the end if it is new and sound."""
-        parent, rules = plan.parent, plan.rules
-        if parent is None:
-            return self._found(plan, rng)
-        model = self._anatomy(parent, rules.whitened)
-        if not plan.fits:
-            fit = tune(model.program, self._problem.cleaned, 3, tolerance=1e-5)
-            return self._child(with_values(model.terms, fit.values), plan)
-        mate = self._anatomy(plan.mate or parent, False)
-        clues = self._hints(parent.model) if plan.hinted else []
-        context = Context(self._genes_of(plan), mate, clues, plan.contrary, plan.generation, rng)
-        start = rules.fitted(model, parent.traits.variance, parent.traits.correlation)
-        end = climb(start._replace(cost=start.cost + plan.slack), rules, plan.fits, context)
-        return None if end.model is model else self._child(end.model.terms, plan)
-
-    def _found(self, plan: Climb, rng: Random) -> Candidate | None:
-        problem, rules, genes = self._problem, plan.rules, self._genes_of(plan)
-        model = Anatomy(founder(genes, plan.generation, rng), problem, 0.9 * rules.whitened)
-        context = Context(genes, model, [], False, plan.generation, rng)
-        program = with_one_step_weights(model.program, model.free, problem.sample)
-        draft = model.with_terms(model.terms)._replace(program=program)
-        start = attempt(draft, model, rules, math.inf, context)
-        return start and self._child(climb(start, rules, plan.fits - 1, context).model.terms, plan)
-
-    def _genes_of(self, plan: Climb) -> Genes:
-        if plan.island == FRONT:
-            return self._genes
-        feeding_back = self._quick_genes if islands.whitens(plan.island) else self._genes
-        return feeding_back if islands.feeds_back(plan.island) else self._open_genes
-
-    def _dissect(self, candidate: Candidate, whitened: bool) -> Anatomy:
-        terms, correlation = candidate.model.terms, candidate.traits.correlation
-        terms = terms if type(terms[0]) is Number else (Number(0.0), *terms)
-        return Anatomy(terms, self._problem, criteria.whitening(correlation) * whitened)
-
-    def _child(self, terms: Sequence[Node], plan: Climb) -> Candidate | None:
-        """An unstable model is no child, so that it never evicts a stable one."""
-        problem, (bias, *genes) = self._problem, terms
-        needless = genes and type(bias) is Number and bias.value**2 < problem.round_off
-        model = problem.model(genes if needless else (bias, *genes))
-        program, rules = problem.assemble(model.terms), plan.rules
-        oversize = model.size > rules.largest or model.parameters > rules.most_parameters
-        if oversize or not self._stress.passes(program):
-            return None
-        if noise := equation_noise(problem, program):
-            model, program = problem.model(model.terms, noise), with_noise(program, noise)
-        run = estimated(program, problem.cleaned)[0]
-        traits = self._traits(program, run, plan.island, plan.generation)
-        if traits.variance > 2 * problem.variance or traits.risk == math.inf:
-            return None
-        # About five passes a fit, each of some four operations a node.
-        flops = 20.0 * self.effort(plan) * len(program.code) * problem.sample.rows
-        same = problem.records.dense and not len(problem.outliers)
-        return Candidate(model, (), traits, flops, program=program, free_run=run if same else None)
-
-    def _traits(self, program: Program, run: Floats, island: int, generation: int) -> Traits:
-        """`run` is on the cleaned records. A climb goes on from the error at the best start."""
-        problem, (squares, lagged) = self._problem, errors_of(run, self._problem.cleaned)
-        fit = used = Fit(program.values, squares, squares, lagged)
-        if problem.sample is not problem.cleaned or not is_measured(program, problem.sample):
-            fit = from_best_start(program, problem.sample)
-        risk, plain_risk = self._risk.with_plain(program, used)
-        return Traits(
-            island=island,
-            born=generation,
-            shape=zlib.crc32(program.code.data),
-            variance=max(min(fit.squares / problem.sample_count, 1e300), problem.round_off),
-            correlation=fit.correlation,
-            risk=risk,
-            merit=risk if islands.whitens(island) else plain_risk,
+    def _share(self, sums: Population, systems: Population) -> float:
+        """The share of the effort that goes to state equations."""
+        if not self._sums or not (self._limits.states and self._problem.acting):
+            return float(not self._sums)
+        if not (len(sums) and len(systems)):
+            return 0.5
+        both = [
+            each for each in sums.joined(systems).within_goals().candidates if not each.diverged
+        ]
+        least = [
+            min((risk_of(c) for c in both if bool(c.structure) == k), default=1e9) for k in (0, 1)
+        ]
+        return 0.5 + TUNING.lean * math.tanh(
+            np.nan_to_num((least[0] - least[1] + TUNING.head_start) / TUNING.lead)
         )
 
+    def effort(self, plan: Plan) -> int:
+        """The models that are fitted for one child."""
+        return (
+            TUNING.system_fits
+            if isinstance(plan, Descent)
+            else plan.fits or 1
+            if isinstance(plan, Climb)
+            else 1
+        )
+
+    def breed(self, plan: Plan, rng: Random) -> Candidate | None:
+        """Climb from the parent, and keep the end if it is new and sound."""
+        if isinstance(plan, Model):
+            fits = plan.size <= self._limits.size and plan.parameters <= self._limits.parameters
+            return self.adopt(plan) if fits else None
+        if isinstance(plan, Descent):
+            bred = self._states.breed(plan, rng)
+            return bred and self._examiner.system(bred, plan)
+        plant = self._sums.breed(plan, rng) if self._sums else None
+        return None if plant is None else self._examiner.sum(plant, plan)
+
     def adopt(self, model: Model) -> Candidate:
-        """A user's equation as it is."""
-        program = self._problem.program(model)
-        run = estimated(program, self._problem.cleaned)[0]
-        return Candidate(model, (), self._traits(program, run, FRONT, 0))
+        """An equation as it is."""
+        return self._examiner.given(model)
 
     def survive(self, population: Population, offspring: Population, rng: Random) -> Population:
         """The most preferable of all, the least risky, and the best of each island."""
-        return self._survivors(population.joined(offspring))
+        return self._survivors(population.joined(offspring), offspring.candidates)
 
     def refocus(self, population: Population, archive: Population) -> Population:
         """Under new goals, some of the new front and the least risky models join the contest."""
@@ -179,23 +121,33 @@ class MultigeneBreeder(Breeder[Climb]):
             population.joined(recalled).joined(archive.take(self.elites(archive)))
         )
 
-    def _survivors(self, models: Population) -> Population:
+    def _survivors(self, models: Population, newest: Iterable[Candidate] = ()) -> Population:
+        models = models.take(
+            row
+            for row, each in enumerate(models.candidates)
+            if each.structure or (each.model.is_sum and each.traits.variance < math.inf)
+        )
         if not len(models):
             return models
         fitness = shared_fitness(models.ranks, models.ranked_scores)
         ordered = models.take(np.lexsort((-fitness, models.ranks))).candidates
+        sums = models.take(i for i, each in enumerate(models.candidates) if not each.structure)
+        systems = sorted(
+            (c for c in models.candidates if c.structure and not c.diverged), key=risk_of
+        )
         kept = {*islands.distinct(ordered)[: 2 * self._children], _least_risky(models)}
-        kept.update(*islands.living(models))
+        kept.update(islands.distinct(systems)[:_KEPT_SYSTEMS], (c for c in newest if c.structure))
+        if len(sums):
+            kept.update([_least_risky(sums)], *islands.living(sums))
         return models.take(row for row, each in enumerate(models.candidates) if each in kept)
 
     def elites(self, models: Population) -> list[int]:
         """The models of lowest risk for their size: of all, and of those within the goals."""
         groups = (models, models.within_goals())
-        kept = {
-            rung for group in groups for rung in islands.ladder(group.candidates, islands.risk_of)
-        }
+        kept = {rung for group in groups for rung in islands.ladder(group.candidates, risk_of)}
+        kept.update(islands.distinct(sorted(models.candidates, key=risk_of))[:_KEPT_SYSTEMS])
         return [row for row, each in enumerate(models.candidates) if each in kept]
 
 
 def _least_risky(models: Population) -> Candidate:
-    return min(models.within_goals().candidates, key=islands.risk_of)
+    return min(models.within_goals().candidates, key=lambda each: (each.diverged, risk_of(each)))

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from workbench.fitting import criteria
+from workbench.fitting.constants import TUNING
 from workbench.fitting.tuning import Fit, tune, with_one_step_weights
 from workbench.model.kernels.program import Program
 from workbench.search.methods.multigene.anatomy import Anatomy, Draft
 from workbench.search.methods.multigene.moves import drafts
 from workbench.search.methods.multigene.screening import Context
-
-_ITERATIONS, _TOLERANCE = 6, 2e-4
-_GAIN = 1e-3  # the least fall in cost that is worth a step
 
 Price = Callable[[int, Program], float]
 
@@ -52,12 +50,16 @@ def _fitted(draft: Draft, parent: Anatomy, useful: float, slowest: float) -> Fit
     """Tune from the parent's numbers, or from one-step weights where those lead nowhere."""
     problem, program, free = parent.problem, draft.program, draft.free
     records, count = problem.sample, problem.sample_count
-    settings = parent.whitening, _TOLERANCE, useful * count, slowest
-    fit = tune(program, records, _ITERATIONS, free, *settings)
+    settings = parent.whitening, TUNING.tolerance, useful * count, slowest
+    fit = tune(program, records, TUNING.sum_iterations, free, *settings)
     if fit.squares < 4 * count * problem.variance:
         return fit
     return tune(
-        with_one_step_weights(program, free, records), records, _ITERATIONS, free, *settings
+        with_one_step_weights(program, free, records),
+        records,
+        TUNING.sum_iterations,
+        free,
+        *settings,
     )
 
 
@@ -85,7 +87,7 @@ def climb(start: Fitted, rules: Rules, fits: int, context: Context) -> Fitted:
         parent = best.model
         for draft in drafts(parent, context):
             if draft.size <= rules.largest + 2 and len(draft.free) <= rules.most_parameters:
-                best = attempt(draft, parent, rules, best.cost - _GAIN, context) or best
+                best = attempt(draft, parent, rules, best.cost - TUNING.least_gain, context) or best
                 fits -= 1
             if not fits:
                 return best

@@ -60,7 +60,7 @@ class Genes:
         self.problem, self.output, self.primitives = problem, data.output, primitives
         self.feedback, self.slowest, self._seed = feedback, slowest, seed
         self._columns = dict(zip((*data.inputs, data.output), problem.sample.signals, strict=True))
-        self.inputs = [name for name in data.inputs if np.ptp(self._columns[name])]
+        self.inputs = list(problem.acting)
         self.filters = [name for name in FILTERS if name in primitives and data.dynamic]
         # A dynamic signal may yet reach zero, which would end the whole run.
         lows = {} if data.dynamic else problem.origin.ranges
@@ -99,7 +99,7 @@ class Genes:
 
     def lagged(self, name: str, lag: int) -> Signal:
         """The signal at the allowed lag nearest to `lag`."""
-        first = 1 if name == self.output else self.problem.first_lag
+        first = 1 if name == self.output else self.problem.acting.get(name, 1)
         return Signal(name, min(max(lag, first), self.problem.max_lag))
 
     def signal(self, rng: Random, feedback: bool = True) -> Signal:

@@ -10,12 +10,11 @@ An island's number is KINDS times the generation in which it was founded, plus i
 import math
 from collections.abc import Callable, Iterable
 
+from workbench.fitting.constants import TUNING
 from workbench.search.population import Candidate, Population
 
 FRONT = -1  # the island of the models that are bred for the front
 KINDS = 4
-_SIZE, _PATIENCE = 5, 8  # members; generations
-_LEAST_WEIGHT, _RISK_GAP = 0.3, 0.3
 
 
 def feeds_back(island: int) -> bool:
@@ -34,7 +33,7 @@ def island_of(candidate: Candidate) -> int:
 
 
 def risk_of(candidate: Candidate) -> float:
-    """The candidate's `Risk`."""
+    """The candidate's risk."""
     return candidate.traits.risk
 
 
@@ -46,12 +45,15 @@ def living(models: Population) -> list[list[Candidate]]:
     newest = {island % KINDS: found[island] for island in sorted(found) if island != FRONT}
     within = set(models.within_goals().candidates)
     groups = (newest.get(kind, []) for kind in range(KINDS))
-    return [distinct([m for m in members if m in within] or members)[:_SIZE] for members in groups]
+    return [
+        distinct([m for m in members if m in within] or members)[: TUNING.island_size]
+        for members in groups
+    ]
 
 
 def has_stalled(members: list[Candidate], generation: int) -> bool:
     """Whether an island has no members, or its best one has stood for too long."""
-    return not members or generation - members[0].traits.born > _PATIENCE
+    return not members or generation - members[0].traits.born > TUNING.island_patience
 
 
 def shares(models: Population) -> list[float]:
@@ -61,7 +63,7 @@ def shares(models: Population) -> list[float]:
         if (island := island_of(candidate)) != FRONT:
             best[island % KINDS] = min(best[island % KINDS], risk_of(candidate))
     behind = [risk - min(best) if risk < math.inf else 0.0 for risk in best]
-    weights = [_LEAST_WEIGHT + math.exp(-gap / _RISK_GAP) for gap in behind]
+    weights = [TUNING.island_floor + math.exp(-gap / TUNING.island_gap) for gap in behind]
     return [weight / sum(weights) for weight in weights]
 
 

@@ -8,6 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from workbench.fitting import criteria
+from workbench.fitting.constants import TUNING
 from workbench.fitting.problem import Problem
 from workbench.model.kernels.program import Program
 from workbench.search.methods.multigene import islands
@@ -16,17 +17,21 @@ from workbench.search.methods.multigene.islands import FRONT, KINDS
 from workbench.search.population import Candidate, Population
 from workbench.search.preferences import shared_fitness
 
-_FITS = 16
-_FRONT_SHARE, _STEERED_FRONT_SHARE = 0.2, 0.5
-_KICKS, _KICK, _LEAP = 0.15, 0.5, 5.0  # a share of climbs; two rises in the log of the variance
-_BOLDNESS = 0.7  # complexity is cheaper in a climb, whose gains may need further steps
+_LEAP = 5.0  # a rise in the log of the variance that lets almost any step through
 
 
 class Limits(NamedTuple):
-    """The most nodes and tuned numbers that a model may have."""
+    """The most nodes, tuned numbers and states that a model may have."""
 
     size: float
     parameters: int
+    states: int = 0
+
+    def under(self, models: Population) -> "Limits":
+        """These limits, and any goal on the size that the whole front meets."""
+        goals = (goal for goal in models.aims.goals if goal.objective == "size" and len(models))
+        caps = [goal.value for goal in goals if models.preferable.meets(goal).all()]
+        return self._replace(size=min([self.size, *caps]))
 
 
 class Climb(NamedTuple):
@@ -54,11 +59,7 @@ class Planner:
         self, problem: Problem, models: Population, limits: Limits, generation: int, rng: Random
     ) -> None:
         self._problem, self._models, self._generation, self._rng = problem, models, generation, rng
-        ranked, goals = models.aims.ranked, models.aims.goals if len(models) else ()
-        caps = [
-            g.value for g in goals if g.objective == "size" and models.preferable.meets(g).all()
-        ]
-        self._limits = limits._replace(size=min([limits.size, *caps]))
+        ranked, self._limits = models.aims.ranked, limits
         # A climb sees only error and size, so other objectives need short climbs, often scored.
         self._blind = any(not each.follows_error and each.name != "size" for each in ranked)
         self._hinted = any(each.tests_residuals for each in ranked)
@@ -67,7 +68,7 @@ class Planner:
     def plans(self, children: int) -> list[Climb]:
         """Steering moves effort from the islands to the front."""
         steered = self._blind or self._models.aims.goals
-        share = (_STEERED_FRONT_SHARE if steered else _FRONT_SHARE) * bool(len(self._models))
+        share = (TUNING.steered_front if steered else TUNING.front) * bool(len(self._models))
         groups = zip(islands.living(self._models), islands.shares(self._models), strict=True)
         plans: list[Climb] = []
         for kind, (members, portion) in enumerate(groups):
@@ -85,15 +86,17 @@ class Planner:
         whitened = islands.whitens(kind) and self._problem.is_dense
         if islands.has_stalled(members, generation):
             rules = self._rules(whitened, 0.0)
-            yield from [Climb(KINDS * generation + kind, generation, rules, _FITS)] * count
+            yield from [
+                Climb(KINDS * generation + kind, generation, rules, TUNING.sum_fits)
+            ] * count
             return
         island = islands.island_of(members[0])
         rules = self._rules(whitened, members[0].traits.correlation)
         for _ in range(count):
             parent = members[min(int(rng.expovariate(0.7)), len(members) - 1)]
             mate = rng.choice(members if rng.random() < 0.5 else self._models.candidates)
-            fits = rng.randint(1, _FITS) if self._blind else _FITS
-            slack = _KICK * (rng.random() < _KICKS)
+            fits = rng.randint(1, TUNING.sum_fits) if self._blind else TUNING.sum_fits
+            slack = TUNING.kick * (rng.random() < TUNING.kicks)
             yield Climb(island, generation, rules, fits, parent, mate, slack, self._hinted)
 
     def _for_front(self, count: int) -> Iterator[Climb]:
@@ -101,7 +104,10 @@ class Planner:
         models, rng = self._models, self._rng
         fitness = shared_fitness(models.ranks, models.ranked_scores) ** 3
         plan = Climb(
-            FRONT, self._generation, Rules(False, _front_price(models), *self._limits), _FITS
+            FRONT,
+            self._generation,
+            Rules(False, _front_price(models), *self._limits[:2]),
+            TUNING.sum_fits,
         )
         if self._blind:
             plan = plan._replace(rules=self._rules(False, 0.0), fits=2, slack=_LEAP)
@@ -113,7 +119,9 @@ class Planner:
     def _rules(self, whitened: bool, correlation: float) -> Rules:
         count, correlation = self._problem.sample_count, correlation * self._problem.is_dense
         rate = (criteria.whitened_rate if whitened else criteria.plain_rate)(count, correlation)
-        return Rules(whitened, partial(_complexity_price, _BOLDNESS * rate, count), *self._limits)
+        return Rules(
+            whitened, partial(_complexity_price, TUNING.boldness * rate, count), *self._limits[:2]
+        )
 
 
 def _complexity_price(rate: float, count: int, _: int, program: Program) -> float:

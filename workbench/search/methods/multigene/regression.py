@@ -16,7 +16,7 @@ from workbench.search.methods.multigene.screening import Context
 _MOST_SIGNALS, _MOST_TERMS, _MOST_ROWS = 5, 16, 1000
 
 
-def _eliminated(columns: Floats, target: Floats) -> dict[int, float]:
+def eliminated(columns: Floats, target: Floats) -> dict[int, float]:
     """The weights of the first column and of those that backward elimination keeps."""
     norms = np.sqrt(np.einsum("ij,ij->i", columns, columns)) + 1e-150
     columns = columns / norms[:, None]
@@ -68,7 +68,7 @@ def regress(parent: Anatomy, context: Context) -> Iterator[Draft]:
         columns += list(-target * values**2)
     above: list[Node] = []
     below: list[Node] = [ONE]
-    for j, weight in _eliminated(np.array(columns), target).items():
+    for j, weight in eliminated(np.array(columns), target).items():
         if j < len(powers):
             parts: list[Node] = [Number(weight), *(factors[i] for i in powers[j])]
             above.append(reduce(lambda a, b: call("mul", a, b), parts))

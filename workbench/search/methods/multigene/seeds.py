@@ -27,6 +27,8 @@ def hints(genes: Genes, model: Model) -> list[Node]:
     found: list[Node] = []
     for source, lag, power, _ in Trial(model, genes.problem).correlations.clues():
         name = genes.output if source is None else genes.problem.data.inputs[source]
+        if name not in (genes.output, *genes.inputs):
+            continue
         signal = genes.lagged(name, lag)
         if power == 1:
             found.append(signal)

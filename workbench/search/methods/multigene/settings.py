@@ -14,9 +14,11 @@ from workbench.search.methods.parts import Method, declare
 @declare
 @dataclass(frozen=True)
 class Multigene(Method):
-    """A bias plus weighted genes, with every number tuned to the free-run error.
+    """State equations, beside one-line sums of genes, with every number fitted to the free run.
 
-    `population` children are bred in each generation, each the best of 16 fitted variations.
+    A generation takes as long as `population` sums, each the best of 16 fitted variations. State
+    equations have up to `max_states` states, and one more for each further output; with none, or
+    without "lowpass", only sums are bred.
     Models are built from sums and the `primitives`, with at most `max_size` nodes and
     `max_parameters` tuned numbers. Repeated products are written as powers, and `abs` and squares
     also guard the arguments of roots, logarithms and ratios.
@@ -30,6 +32,7 @@ class Multigene(Method):
     )
     max_size: int = 250
     max_parameters: int = 50
+    max_states: int = 6
 
     def __post_init__(self) -> None:
         if isinstance(self.primitives, str):
@@ -37,10 +40,21 @@ class Multigene(Method):
         super().__post_init__()
         whole_number("max_size", self.max_size, 5, 900)
         whole_number("max_parameters", self.max_parameters, 2, 240)
+        whole_number("max_states", self.max_states, 0, 20)
         if unknown := [name for name in self.primitives if name not in OPERATIONS]:
             raise ValueError(f"There is no primitive {unknown[0]!r}; use {', '.join(OPERATIONS)}.")
 
     def breeder(self, problem: Problem, seed: int) -> MultigeneBreeder:
         """Set the method to work on `problem`."""
-        limits = Limits(self.max_size, min(self.max_parameters, max(problem.sample_count // 2, 2)))
+        numbers, outputs = (
+            min(self.max_parameters, max(problem.sample_count // 2, 2)),
+            problem.parts,
+        )
+        states = self.max_states * ("lowpass" in self.primitives and problem.data.dynamic)
+        if outputs[1:] and not states:
+            raise ValueError(
+                "Several outputs are searched for as state equations, which need max_states above "
+                "0 and the primitive 'lowpass'."
+            )
+        limits = Limits(self.max_size, numbers, states and states + len(outputs) - 1)
         return MultigeneBreeder(problem, self.population, self.primitives, limits, seed)

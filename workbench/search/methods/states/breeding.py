@@ -1,0 +1,170 @@
+"""Lines of descent among state equations: each is followed for as long as its climbs gain."""
+
+import math
+from collections.abc import Collection
+from random import Random
+from typing import NamedTuple
+
+from workbench.caching import cached
+from workbench.fitting import criteria
+from workbench.fitting.constants import TUNING
+from workbench.fitting.disturbances import CANDIDATES, WHITE
+from workbench.fitting.problem import Problem
+from workbench.model.kernels.least_squares import Effort
+from workbench.model.model import Model
+from workbench.search.methods.states.benches import Benches
+from workbench.search.methods.states.climbing import Climber, charge, climb, numbers, pruned
+from workbench.search.methods.states.drafting import Bench, Fitted
+from workbench.search.methods.states.draws import Context
+from workbench.search.methods.states.finishing import accurate, finished
+from workbench.search.methods.states.founding import Clues, founder
+from workbench.search.methods.states.shapes import LINE, SHAPES
+from workbench.search.methods.states.structure import Structure
+from workbench.search.population import Candidate, Population
+
+_MOST_INPUTS = 8  # of a founder
+_NODES_A_NUMBER = 3
+_WHITENED, _COARSE = 1, 2  # the flags in an island's number
+
+
+class Descent(NamedTuple):
+    """One child: a climb from `parent`, or from a founder, to at most so many `numbers` and
+    `states`, and a size of `largest`.
+
+    Each costs `thrift` times its usual price, and the first step may raise the cost by `slack`.
+    """
+
+    island: int
+    generation: int
+    numbers: int
+    states: int
+    largest: float
+    parent: Candidate | None = None
+    slack: float = 0.0
+    thrift: float = 1.0
+
+    @property
+    def whitened(self) -> bool:
+        """Whether the climb fits the error under its disturbance, and not as it is."""
+        return bool(self.island & _WHITENED)
+
+
+class Bred(NamedTuple):
+    """A plant, the `structure` that it came from, and what its complexity counts for."""
+
+    plant: Model
+    structure: Structure
+    charge: float
+
+
+def descents(
+    models: Population,
+    count: int,
+    generation: int,
+    largest: float,
+    most: int,
+    states: int,
+    rng: Random,
+) -> list[Descent]:
+    """Go on with the lines that gain on the best of `models`, and else restart from one or none.
+
+    That is one of low risk or, under goals, as often one of the front.
+    """
+    ranked = sorted(models.candidates, key=lambda each: each.traits.risk)
+    sound = [each for each in ranked if not each.diverged]
+    lead = (sound or ranked)[0].traits.risk if ranked else 0.0
+    most = int(min(most, largest / _NODES_A_NUMBER))
+    plans = [
+        Descent(each.traits.island, generation, most, states, largest, each)
+        for each in ranked
+        if each.traits.born == generation - 1
+        and -each.traits.merit > TUNING.pace * (each.traits.risk - lead)
+    ][: count + 1]
+    while len(plans) < count:
+        island = (rng.random() < TUNING.whitened) * _WHITENED + (
+            rng.random() < TUNING.coarse
+        ) * _COARSE
+        plan = Descent(island, generation, most, states, largest)
+        if sound and rng.random() < TUNING.restarts:
+            parent = sound[min(int(rng.expovariate(0.7)), len(sound) - 1)]
+            if models.aims.goals and rng.random() < 0.5:
+                parent = rng.choice(models.preferable.candidates)
+            slack, thrift = TUNING.kick * rng.random(), 4.0 ** rng.expovariate(1.5)
+            plan = plan._replace(parent=parent, slack=slack, thrift=thrift)
+        plans.append(plan)
+    return plans
+
+
+class StateBreeder:
+    """Makes the children of `Descent`s for one problem."""
+
+    def __init__(self, problem: Problem, primitives: Collection[str]) -> None:
+        self._problem, self._benches = problem, Benches(problem)
+        self._multiplies = "mul" in primitives
+        self._shapes = [n for n, s in SHAPES.items() if n != LINE and {*s.needs} <= {*primitives}]
+        self._inputs = {problem.columns[name]: lag for name, lag in problem.acting.items()}
+
+    @cached
+    def _clues(self) -> list[Clues]:
+        return [Clues.of(part) for part in self._problem.parts]
+
+    def _context(self, bench: Bench, price: float, rng: Random) -> Context:
+        slowest = min(2.0 * max(self._benches.memories), len(self._problem.data) / 4)
+        shapes, max_lag = self._shapes, self._problem.max_lag
+        return Context(
+            self._inputs,
+            {k: -c.offset / c.scale for k, c in self._benches.measured.items()},
+            shapes,
+            self._multiplies,
+            max_lag,
+            slowest,
+            price,
+            rng,
+        )
+
+    def _founded(self, bench: Bench, rng: Random) -> Fitted:
+        problem, context = self._problem, self._context(bench, 0.0, rng)
+        strongest = sorted(self._inputs, key=lambda column: -problem.evidence[column].max())
+        context = context._replace(inputs={c: self._inputs[c] for c in strongest[:_MOST_INPUTS]})
+        founders = (founder(bench, context, self._clues) for _ in range(TUNING.founders))
+        return min(founders, key=lambda each: each.loss)
+
+    def breed(self, plan: Descent, rng: Random) -> Bred | None:
+        """The end of the climb, if it led anywhere."""
+        bench = self._benches.coarse if plan.island & _COARSE else self._benches.fine
+        whitened = plan.whitened and self._problem.is_dense
+        if plan.parent is None:
+            fitted = self._founded(bench, rng)
+        else:
+            blank = Fitted.blank(bench)
+            fitted = blank.with_structure(Structure.from_text(plan.parent.structure))
+            fitted = fitted.started()
+        if not fitted.loss < 1e3 * bench.records.measured.size:
+            return None
+        start = Climber.of(fitted, CANDIDATES if whitened else (WHITE,))
+        if plan.parent is None or plan.island != plan.parent.traits.island:
+            fitted = start.fitted.tuned(Effort(8, 1e-3, seeding=True))
+            start = start.moved(fitted) if fitted.loss < math.inf else start
+        count, correlation = start.fitted.correlated()
+        correlation *= self._problem.is_dense
+        price = criteria.plain_rate(count, correlation)
+        if whitened:
+            price = math.sqrt(price * criteria.whitened_rate(count, correlation))
+        context = self._context(bench, TUNING.boldness * plan.thrift * price, rng)
+        end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states), plan.slack)
+        if (end is start and plan.parent is not None) or len(
+            end.fitted.structure.starts
+        ) > plan.states:
+            return None
+        if (exact := accurate(pruned(end, context), self._benches)) is None:
+            return None
+        count, correlation = exact.fitted.correlated()
+        price = (criteria.whitened_rate if whitened else criteria.plain_rate)(
+            count, correlation * self._problem.is_dense
+        )
+        end = pruned(exact, context._replace(price=price))
+        plant = finished(end, self._problem, self._benches, price)
+        if plant is None or not (plant.inputs or self._problem.parts[1:]):
+            return None
+        own = end.fitted.structure
+        return Bred(plant, own, charge(own) - numbers(own) + plant.parameters)
