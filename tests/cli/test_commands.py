@@ -90,7 +90,7 @@ def test_fit_reads_a_historian_export_and_tells_what_it_handled(command):
     done = command(f"fit a.csv {QUICK} --inputs u --time stamp --resample 20 --save m.json")
     assert "from 'u': 60 rows in 1 segment, every 20 s" in done.out
     assert "'Bad'" in done.out
-    assert "--resample=20" in command("simulate m.json a.csv").err
+    assert ("--resample=20" in command("simulate m.json a.csv").err) == wb.load("m.json").sampled
     assert len(command("simulate m.json a.csv --resample 20s").out.splitlines()) == 61
 
 

@@ -227,7 +227,7 @@ class TestModel:
         assert wb.load("model_y_1.json") == panel.model
         panel.put_back.click()
         assert ("does not breed" in panel.note.value) != search.breeds(panel.model)
-        assert panel.model in search.archive
+        assert search.log[-1].added == (panel.model,)
         assert "<b>x" not in panel.refresh().equation.value
 
     def test_a_pinned_model_is_scored_on_an_objective_that_comes_later(self, search):

@@ -88,7 +88,7 @@ def _gain(data: Dataset, output: str, name: str, row: pd.Series) -> str:
 
 def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
     text, times = f"The gain from {name!r} to {output!r} is {_gain(data, output, name, row)}", []
-    for figure in ("time constant", "delay") * (data.dynamic and _has_sign(row)):
+    for figure in ("time constant", "delay") * ("delay" in row and _has_sign(row)):
         samples = row[[figure, f"{figure} low", f"{figure} high"]] / (data.period or 1.0)
         if samples[figure] >= 0.5:
             unit, scale = time_unit(samples[figure], data.period)
