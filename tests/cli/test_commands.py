@@ -306,3 +306,16 @@ def test_the_package_runs_as_a_command():
 def test_the_options_are_parsed_before_any_numerical_library_loads():
     script = "import sys, workbench.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_fit_gives_one_system_for_several_outputs(command):
+    logged(120).rename(columns={"T2": "T2,outer"}).to_csv("heat.csv")
+    quick = "--generations 1 --seed 0 --max-lag 4 --workers 1 --objectives rmse,rmse(T1),size"
+    done = command(f"fit heat.csv --output T1 --output T2,outer {quick} --save m.json")
+    errors = wb.load("m.json").rmse(wb.read_table("heat.csv"))
+    assert (done.code, list(errors.index)) == (0, ["T1", "T2,outer"])
+    assert re.search(
+        rf"recommended T1 +{errors.T1:.4g}\n +T2,outer +{errors.iloc[1]:.4g}", done.out
+    )
+    assert "no column 'T3'" in command(f"fit heat.csv --output T1,T3 {quick}").err
+    assert "each output alone" in command(f"fit heat.csv --output T1,Q2 --static {quick}").err

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from tests.judging import heaters
 from widgets import DataPanel, FrontPanel, GoalsPanel, ModelPanel, RunPanel, Workbench
 from workbench import Goal, cases
 
@@ -326,3 +327,24 @@ class TestApp:
         app.close()
         app.desk.runner.join()
         assert len(open_widgets) == before
+
+
+def test_the_panels_take_several_outputs():
+    data, test = wb.Dataset(heaters.logged(), ["Q1", "Q2"], ["T1", "T2"]).split(0.7)
+    search = wb.Search(data, max_lag=4, seed=0).add(heaters.HEATERS, refit=False)
+    app = Workbench(search, test)
+    goals, panel = app.goals_panel, app.model_panel
+    goals.choice.label = "Free-run RMSE of one output…"
+    goals.arguments["output"].value = "T2"
+    goals.add.click()
+    assert search.state.aims.ranked_names[-1] == "rmse(T2)"
+    app.model = search.front[0]
+    (row,) = panel.refresh().table.frame["rows"]
+    assert row["cells"][-1].count("\nd(T") == 2
+    panel.pin.click()
+    panel.score.click()
+    for tab in ("Step and gain", "Compare", "Final test"):
+        panel.tabs.value = tab
+        assert "<img" in panel.refresh().view.value
+    assert f"<td>{panel.model.rmse(test)['T2']:.4g}</td>" in panel.view.value
+    assert len(app.picture().axes) == 3
