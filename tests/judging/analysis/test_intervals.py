@@ -171,3 +171,11 @@ def test_an_unstable_plant_is_said_to_be_so():
     text = told(wb.Model.parse("y[k] = 1.05*y[k-1] + 0.1*u[k-1]\nnoise y = 0.01"), data)
     assert "unstable: left alone, a deviation doubles every 14 samples" in text
     assert "sample ahead, it misses 'y' by 0.0" in text
+
+
+def test_a_dead_zone_at_the_mean_inputs_gives_no_single_gain():
+    rng = np.random.default_rng(0)
+    model = wb.Model.parse("y[k] = 0.8*y[k-1] + 0.2*max(u[k-1] - 1, 0)")
+    table = pd.DataFrame({"u": steps(rng, 600, 20)})
+    table["y"] = model.simulate(table) + rng.normal(0, 0.01, 600)
+    assert "no single gain" in told(model, wb.Dataset(table, "u", "y"))

@@ -106,8 +106,11 @@ class Account:
     def _growth(self, model: Model) -> float:
         """How fast the slowest mode grows in a sample, at the data's mean; 0 for an integrator."""
         with suppress(ValueError):
-            poles = linearise(*surroundings(model, self._data)[:2]).poles
-            rate = math.log(np.abs(poles).max(initial=1e-300))
+            linear = linearise(*surroundings(model, self._data)[:2])
+            sizes = np.abs(linear.poles)
+            if np.isfinite(pd.json_normalize(linear.gains).to_numpy(float)).all():
+                sizes = sizes[np.abs(linear.poles - 1) > 1e-9]  # play only holds a state
+            rate = math.log(max(sizes.max(initial=0.0), 1e-300))
             return rate if abs(rate) * len(self._data) > 0.05 else 0.0
         return math.nan
 

@@ -49,11 +49,23 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
         for name, row in ((name, rows.loc[name]) for name in rows.index):
             if math.isnan(row["gain low"]):
                 continue
-            if is_unknown(row, data, output, name):
-                test = plant_test(model, data, output, name, row)
+            doubtful, read = is_unknown(row, data, output, name), name in model.dead_times[output]
+            test = plant_test(model, data, output, name, row) if doubtful else None
+            jumps = test and test.cause == Cause.TOO_WEAK and row["gain low"] == -row["gain high"]
+            if (
+                read
+                and model.has_corners
+                and math.isfinite(row["gain"])
+                and (jumps or not row["gain"])
+            ):
+                sentences.append(
+                    f"There is no single gain from {name!r} to {output!r}: at the mean inputs the "
+                    "model has play or a limit. See its response to a large step."
+                )
+            elif test:
                 if settles or math.isfinite(row["gain"]):
                     unknown[test.cause].append((output, test, row))
-            elif name in model.dead_times[output]:
+            elif read:
                 known[name] = row
             else:
                 absent.append(f"{between(row['gain low'], row['gain high'])} from {name!r}")
