@@ -259,9 +259,9 @@ def _typeset(model: wb.Model) -> Markup:
     """The equation for MathJax, with a rough width by which the style sheet makes it fit."""
     latex = model.latex()
     lines = re.sub(
-        r"\\(left|right|text|operatorname|mathrm|begin|end)|aligned|[{}]|\\,| ", "", latex
+        r"\\(left|right|text|operatorname|mathrm|frac|begin|end)|aligned|[{}]|\\,| ", "", latex
     )
-    width = max(map(len, model.defined)) + max(map(len, lines.split("&")))
+    width = max(map(len, model.defined)) + max(map(len, re.split(r"&|\\\\", lines)))
     typeset = tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
     if width <= _WIDEST_LINE:
         return typeset
