@@ -52,9 +52,11 @@ class Tuning:
     island_gap: float = 0.3  # and the risk by which that is measured
     quick: float = 8.0  # samples: a filter this quick forgets its start within a short warm-up
 
-    # The price of complexity in a climb, and the amplitude that a model must bear.
-    caution: float = 1.3
-    stress: float = 1.15
+    # The choice.
+    caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
+    horizon: int = 15  # rows: how far ahead errors are then predicted
+    most_leverage: float = 10.0  # past this, a linear estimate of the doubt means little
+    stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 
 
 TUNING = Tuning()

@@ -8,13 +8,19 @@ import numpy as np
 
 from workbench.arrays import Floats, Ints
 from workbench.compiling import inline, kernel, routine
+from workbench.model.expression.nodes import Number
+from workbench.model.kernels import least_squares
 from workbench.model.kernels.cholesky import eliminate, solve
-from workbench.model.kernels.normal_equations import NoiseFilters, _weigh
+from workbench.model.kernels.least_squares import NO_BOUNDS, NO_NUMBERS, NO_SITES, Effort
+from workbench.model.kernels.normal_equations import NoiseFilters, weigh
+from workbench.model.kernels.program import Records
 from workbench.model.kernels.wiring import copy, fill
-from workbench.model.simulation import spans
+from workbench.model.lowering import lower
+from workbench.model.simulation import scored, spans
 from workbench.model.step import DOUBLINGS
-from workbench.model.system import Disturbance
+from workbench.model.system import Disturbance, System
 
+_ZERO = lower(System.of("residual", [Number(0.0, True)])).program()
 _FAR = 3.0  # deviations from zero, past which a random walk is given a mean
 _NUDGE, _STEPS, _SETTLED = 1e-3, 30, 0.02  # Newton's method; the last is in units of the BIC
 _EDGE = 0.9995  # of a root: nearer to 1, a random walk explains as much
@@ -109,7 +115,7 @@ def _deviance(
     for span in series.segments:
         copy(filters.covariances[0][:3], filters.noise[0][4:])
         fill(filters.covariances[0][3:], 0.0)
-        loss += _weigh(
+        loss += weigh(
             filters, 0, series.values[span[0] : span[2]], zeros, span[1] - span[0], totals
         )
     count = max(totals[0], 1.0)
@@ -189,6 +195,23 @@ class Remainder:
         roots = tuple((_EDGE * np.tanh(free)).tolist())
         found = orders.disturbance(roots, deviation)._replace(mean=self._mean * orders.drifts)
         return Explanation(deviance + len(roots) * math.log(count or 1), orders, roots, found)
+
+    def innovations(self, disturbance: Disturbance) -> Floats:
+        """What is new in each residual, in units of its deviation, or NaN if it is not scored."""
+        values, segments, level, _ = self._series
+        records = Records(values[None], values[None], segments, np.zeros((len(segments), 1)), False)
+        noise = filter_row(disturbance, level * disturbance.deviation)[None]
+        *_, columns = least_squares.fit(
+            _ZERO,
+            records,
+            records.initial,
+            noise,
+            Effort(columns=True),
+            NO_NUMBERS,
+            NO_BOUNDS,
+            NO_SITES,
+        )
+        return np.where(scored(records)[0], columns[0, :, 0], np.nan)
 
     def best(self, candidates: Sequence[Orders]) -> Explanation:
         """The best of `candidates`. White noise needs no rival if it shows no correlation."""

@@ -285,7 +285,7 @@ class Problem:
         unused = {name for loop in found for name in loop.setpoints}
         followers = {loop.input for loop in found if loop.at_once}
         return {
-            name: max(self.first_lag, name in followers)
+            name: max(self.first_lag, int(name in followers))
             for name, values in zip(data.inputs, self.sample.signals, strict=False)
             if np.ptp(values) and name not in unused
         }

@@ -6,10 +6,12 @@ from workbench.arrays import Floats
 from workbench.fitting.constants import TUNING
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
+from workbench.fitting.tuning import best_run
 from workbench.model import simulation
 from workbench.model.kernels.program import Program, Records
 
 _ALLOWED_RANGES = 1.0  # how far outside the measured range an output may go, in such ranges
+_CLOSE, _FASTER = 0.1, 2.0  # an integrator's error over the output's deviation, and its speed
 _SHORT, _LONG = 1_000, 30_000
 
 
@@ -44,11 +46,18 @@ def _records(runs: list[tuple[Floats, Floats]]) -> Records:
     )
 
 
+def shuffled_records(problem: Problem) -> Records:
+    """A free run on shuffled inputs, which is scored once its start has faded."""
+    rows, first = 2 * _SHORT, problem.sample.signals[len(problem.columns) :, 0]
+    records = _records([(_shuffled(problem, rows), first)])
+    return records._replace(segments=np.array([[0, rows // 4, rows]]), dense=False)
+
+
 class StressTest:
     """The training inputs reversed, amplified, and shuffled in blocks against each other.
 
     A model passes if its output stays near the measured range, or near that of the problem's
-    linear model on the same inputs: so an integrating plant may have an integrating model.
+    linear model on the same inputs, or if it integrates as the plant plainly does.
     A `thorough` test also runs for many times the length of the data.
     """
 
@@ -59,7 +68,7 @@ class StressTest:
         runs = [(wider[:, : -rows - 1 : -1], outputs[:, -1]), (_shuffled(problem, rows), first)]
         if thorough:
             runs += [(wider, first), (_shuffled(problem, min(20 * rows, _LONG)), first)]
-        self._records = records = _records(runs)
+        self._sample, self._records = problem.sample, (records := _records(runs))
         linear = problem.program(best_linear(problem).without_disturbances(keep_means=True))
         seen = np.hstack([simulation.estimated(linear, records), problem.cleaned.measured])
         low, high = np.nanmin(seen, axis=1), np.nanmax(seen, axis=1)
@@ -67,8 +76,20 @@ class StressTest:
         self._high = high + _ALLOWED_RANGES * (high - low)
 
     def passes(self, program: Program) -> bool:
-        """Whether the free run stays finite and within bounds."""
+        """Whether the free run stays finite and within bounds, or else only integrates."""
         outputs = simulation.estimated(program, self._records)
-        return bool(
-            (self._low <= outputs.min(axis=1)).all() and (outputs.max(axis=1) <= self._high).all()
-        )
+        lows, highs = outputs.min(axis=1), outputs.max(axis=1)
+        if (self._low <= lows).all() and (highs <= self._high).all():
+            return True
+        return bool(np.isfinite(outputs).all()) and self._integrates(program, outputs)
+
+    def _integrates(self, program: Program, stressed: Floats) -> bool:
+        """Whether a model that fits closely moves no faster under stress than on the data."""
+        sample = self._sample
+        usual = best_run(program, sample)
+        left = np.nanstd(sample.measured - usual, axis=1) / np.nanstd(sample.measured, axis=1)
+        speeds = [
+            np.abs(np.delete(np.diff(run), records.segments[1:, 0] - 1, axis=1)).max(axis=1)
+            for run, records in ((usual, sample), (stressed, self._records))
+        ]
+        return bool((left < _CLOSE).all() and (speeds[1] <= _FASTER * speeds[0]).all())

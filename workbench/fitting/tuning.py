@@ -24,6 +24,9 @@ from workbench.model.model import DivergenceError
 
 _LEAST_NOISE = 1e-6  # of the output's range
 
+Whitening = float | Floats
+"""The ρ by which one output's errors are filtered, as 1 - ρq⁻¹, or any `noise_rows`."""
+
 
 class Fit(NamedTuple):
     """A program's tuned `values`, and the sums that they leave.
@@ -49,11 +52,22 @@ def _noise(whitening: float) -> Floats:
     return np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
 
 
+def noise_rows(whitening: float, variances: Floats) -> Floats:
+    """The same for several outputs, whose whitened errors have these variances."""
+    rows: Floats = _noise(whitening) * variances[:, None] ** np.array([0, 0, 0.5, 0.5, 1, 1, 1])
+    return rows
+
+
 def _solved(
-    program: Program, records: Records, free: Ints, sites: Ints, whitening: float, effort: Effort
+    program: Program,
+    records: Records,
+    free: Ints,
+    sites: Ints,
+    whitening: Whitening,
+    effort: Effort,
 ) -> tuple[Floats, float, tuple[float, float, float], Floats, Floats]:
-    """`least_squares.fit` of one output, whose errors are filtered by 1 - whitening·q⁻¹."""
-    starts, noise = steady.starts(program, records), _noise(whitening)
+    starts = steady.starts(program, records)
+    noise = whitening if isinstance(whitening, np.ndarray) else _noise(whitening)
     return least_squares.fit(program, records, starts, noise, effort, free, NO_BOUNDS, sites)
 
 
@@ -88,12 +102,9 @@ def best_run(program: Program, records: Records, whitened: bool = False) -> Floa
     starts = steady.starts(program, records)
     if simulation.is_measured(program, records):
         return simulation.run(program, records, starts)
-    spreads = np.nanstd(records.measured, axis=1)[:, None] ** np.array([0, 0, 1, 1, 2, 2, 2])
-    effort, noise = Effort(4, 1e-4, seeding=True), _noise(0.9 * whitened) * spreads
-    found = least_squares.fit(
-        program, records, starts, noise, effort, NO_NUMBERS, NO_BOUNDS, NO_SITES
-    )
-    return simulation.run(program, records, starts, found[3])
+    noise = noise_rows(0.9 * whitened, np.nanvar(records.measured, axis=1))
+    pasts = _solved(program, records, NO_NUMBERS, NO_SITES, noise, Effort(4, 1e-4, seeding=True))[3]
+    return simulation.run(program, records, starts, pasts)
 
 
 def errors_of(values: Floats, records: Records) -> tuple[float, float]:
@@ -123,7 +134,7 @@ def with_one_step_weights(program: Program, free: Ints, records: Records) -> Pro
 
 
 def normal_equations(
-    program: Program, records: Records, whitening: float, free: Ints, sites: Ints = NO_SITES
+    program: Program, records: Records, whitening: Whitening, free: Ints, sites: Ints = NO_SITES
 ) -> Floats:
     """The lower triangle of [J e]ᵀ[J e], for the numbers at nodes `free` and then any probes.
 
@@ -135,7 +146,7 @@ def normal_equations(
     return lower if loss < math.inf else np.full_like(lower, math.inf)
 
 
-def gram(program: Program, records: Records, whitening: float) -> Floats:
+def gram(program: Program, records: Records, whitening: Whitening) -> Floats:
     """JᵀJ, where J holds the whitened free run's derivatives by the tuned numbers."""
     lower = normal_equations(program, records, whitening, parameters(program))[:-1, :-1]
     full: Floats = lower + lower.T
@@ -143,19 +154,19 @@ def gram(program: Program, records: Records, whitening: float) -> Floats:
     return full
 
 
-def covariance(program: Program, records: Records, whitening: float) -> Floats:
+def covariance(program: Program, records: Records, whitening: Whitening) -> Floats:
     """The inverse of `gram`: the numbers' covariance, for a whitened noise of unit variance."""
     return inverse_of(gram(program, records, whitening))
 
 
-def inverse_of(lower: Floats) -> Floats:
+def inverse_of(lower: Floats, ridge: float = 1e-10) -> Floats:
     """The inverse of the symmetric matrix that has this lower triangle."""
     products = np.tril(lower) + np.tril(lower, -1).T
     products[~np.isfinite(products)] = 0.0
     scale = np.sqrt(products.diagonal()) + 1e-150
     scales = scale[:, None] * scale
     products /= scales
-    np.fill_diagonal(products, 1.0 + 1e-10)  # numbers may be redundant
+    np.fill_diagonal(products, 1.0 + ridge)  # numbers may be redundant
     inverse: Floats = np.linalg.inv(products) / scales
     return inverse
 

@@ -13,7 +13,8 @@ from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import best_run
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
-from workbench.search.population import Aims, Candidate, Population
+from workbench.search.criterion import Criterion
+from workbench.search.population import Aims, Candidate, Population, Traits
 from workbench.search.recommendation import Recommendation, recommended
 
 _REMEMBERED = 20_000
@@ -30,38 +31,38 @@ class Chooser:
         def plant(candidate: Candidate) -> Program:
             return problem.program(candidate.model.without_disturbances(keep_means=True))
 
-        def weighed(candidate: Candidate) -> tuple[float, float]:
-            """The risk and the charge. Those of another method's model are worked out here."""
-            if (traits := candidate.traits).charge < math.inf:
-                return traits.risk, traits.charge
+        def weighed(candidate: Candidate) -> Candidate:
+            """With its criteria, which another method has not worked out."""
+            if candidate.traits.charge < math.inf:
+                return candidate
             model, program = candidate.model, plant(candidate)
-            charge = (
-                criteria.complexity(program, problem.count)
-                if model.is_sum
-                else criteria.written_complexity(model)
-            )
-            return assessed(problem, best_run(program, problem.cleaned), charge).risk, charge
+            charge = criteria.written_complexity(model)
+            charge = criteria.complexity(program, problem.count) if model.is_sum else charge
+            risk, hedged, _ = assessed(problem, program, best_run(program, problem.cleaned), charge)
+            return Candidate(model, traits=Traits(risk=risk, hedged=hedged, charge=charge))
 
-        self._weighed = lru_cache(_REMEMBERED)(weighed)
+        self._weighed, self._criterion = lru_cache(_REMEMBERED)(weighed), Criterion(problem)
         self._is_stable = lru_cache(_REMEMBERED)(lambda c: c.traits.held or stress.passes(plant(c)))
 
     def _risks(self, models: Population) -> Floats:
         """A search on predictions weighs those, of which one in each horizon is independent."""
-        risks, charges = np.array([*map(self._weighed, models.candidates)]).T
+        weighed = [*map(self._weighed, models.candidates)]
         if (wanted := _prediction(models.aims)) is None:
-            return np.asarray(risks)
+            return np.array([*map(self._criterion.among(weighed), weighed)])
         (name, horizon), count = wanted, self._problem.count
         squares = models.column(name) ** (1 if name == "variance" else 2)
-        rate = criteria.rate(max(count // horizon, min(count, 20)))
-        return np.asarray(np.log(np.maximum(squares, self._problem.round_off)) + charges * rate)
+        prices = np.array([each.traits.charge for each in weighed])
+        prices *= criteria.rate(max(count // horizon, min(count, 20)))
+        return np.asarray(np.log(np.maximum(squares, self._problem.round_off)) + prices)
 
     def choose(self, archive: Population) -> Recommendation:
         """The recommendation among `archive`, under its goals."""
         if not len(archive):
             raise ValueError("There is no model yet: run the search first.")
         with np.errstate(all="ignore"):
-            order = np.argsort(self._risks(archive), kind="stable")
-            within = archive.take(order).within_goals(self._is_stable)
+            within = archive.within_goals(self._is_stable)
+            order = np.argsort(risks := self._risks(within), kind="stable")
+            within, risks = within.take(order), risks[order]
             row = next(
                 (i for i, each in enumerate(within.candidates) if self._is_stable(each)), None
             )
@@ -69,7 +70,6 @@ class Chooser:
                 raise ValueError(
                     "Every model so far blows up on inputs like the data's. Run longer."
                 )
-            risks = self._risks(within)
             odds = np.exp(
                 -_TEMPER * self._problem.count / 2 * np.nan_to_num(risks - risks[row]).clip(0)
             )

@@ -43,9 +43,10 @@ class Traits:
     """What a method keeps of a candidate beside its equation.
 
     The default method notes the `island` and the generation in which it was `born`, a checksum of
-    its `shape`, the `variance` and lag-one `correlation` of its errors, its `risk`, and the `merit`
-    by which its island ranks it, or for state equations the change of risk from the parent.
-    `charge` is its complexity, and `held` marks an unstable plant that was logged under feedback.
+    its `shape`, and the `variance` and lag-one `correlation` of its errors. `risk` and `hedged` are
+    the criteria of choice, and `charge` the complexity in them. `merit` ranks a sum in its island,
+    and is the change from the parent's criterion for state equations. `held` marks an unstable
+    plant that was logged under feedback.
     Polynomial methods note the weights of their `noise` terms.
     """
 
@@ -56,6 +57,7 @@ class Traits:
     correlation: float = 0.0
     risk: float = math.inf
     merit: float = math.inf
+    hedged: float = math.inf
     charge: float = math.inf
     held: bool = False
     noise: Mapping[str, float] = field(default_factory=dict)

@@ -62,7 +62,7 @@ def noise_filters(noise: Floats, groups: int) -> NoiseFilters:
 
 
 @summing_routine
-def _weigh(
+def weigh(
     filters: NoiseFilters, j: int, measured: Floats, predicted: Floats, warm: int, totals: Floats
 ) -> float:
     """Find the errors of output `j`, and take its filter's covariance through the block.
@@ -187,7 +187,7 @@ def sweep(
             for j in range(outputs):
                 measured = records.measured[j][first : first + count]
                 predicted = machine.memory[PREDICTIONS + SLOT * j :]
-                loss += _weigh(filters, j, measured, predicted, warm, sums.totals)
+                loss += weigh(filters, j, measured, predicted, warm, sums.totals)
             if not loss < bound:
                 return np.inf
             if derivatives:

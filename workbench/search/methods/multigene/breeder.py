@@ -10,9 +10,9 @@ from workbench.caching import cached
 from workbench.fitting.constants import TUNING
 from workbench.fitting.problem import Problem
 from workbench.model.model import Model
+from workbench.search.criterion import HEDGED, RISK, Criterion, Key
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.examining import Examiner
-from workbench.search.methods.multigene.islands import risk_of
 from workbench.search.methods.multigene.planning import Climb, Limits, Planner
 from workbench.search.methods.multigene.sums import SumBreeder
 from workbench.search.methods.parts import Breeder
@@ -21,7 +21,7 @@ from workbench.search.population import Candidate, Population
 from workbench.search.preferences import shared_fitness
 
 _POLISHING = 60  # keeps the tuning of long records to all their rows near a fifth of the time
-_KEPT_SYSTEMS = 6
+_RIVALS = 6  # structures of low risk that are kept, whatever their size
 
 Plan = Climb | Descent | Model
 """A model stands for itself, as a child that needs no breeding."""
@@ -40,6 +40,7 @@ class MultigeneBreeder(Breeder[Plan]):
     ) -> None:
         self._problem, self._children, self._limits = problem, children, limits
         self._primitives, self._examiner = primitives, Examiner(problem)
+        self._criterion = Criterion(problem)
         self._sums = None if problem.parts[1:] else SumBreeder(problem, primitives, seed)
 
     @cached
@@ -55,20 +56,21 @@ class MultigeneBreeder(Breeder[Plan]):
         problem, limits = self._problem, self._limits.under(population)
         sums = population.take(i for i, c in enumerate(population.candidates) if not c.structure)
         systems = population.take(i for i, c in enumerate(population.candidates) if c.structure)
-        share = self._share(sums, systems)
+        risk_of = self._criterion.among(population.candidates)
+        share = self._share(sums, systems, risk_of)
         plans: list[Plan] = [] if generation else [*self._examiner.yardsticks()]
         if self._sums:
             planner = Planner(problem, sums, limits, generation, rng)
             sampled = problem.sample.rows / len(problem.data)
             if len(sums) and sampled < 1 and rng.random() < _POLISHING * sampled:
-                plans.append(planner.polish(_least_risky(sums)))
-            plans += planner.plans(round((1 - share) * self._children))
+                plans.append(planner.polish(_least_risky(sums, risk_of)))
+            plans += planner.plans(round((1 - share) * self._children), risk_of)
         count = int(
             share * self._children / TUNING.sums_a_system + (rng.random() if self._sums else 0.99)
         )
-        return [*plans, *descents(systems, count, generation, *limits, rng)]
+        return [*plans, *descents(systems, risk_of, count, generation, *limits, rng)]
 
-    def _share(self, sums: Population, systems: Population) -> float:
+    def _share(self, sums: Population, systems: Population, risk_of: Key) -> float:
         """The share of the effort that goes to state equations."""
         if not self._sums or not (self._limits.states and self._problem.acting):
             return float(not self._sums)
@@ -129,25 +131,29 @@ class MultigeneBreeder(Breeder[Plan]):
         )
         if not len(models):
             return models
+        risk_of = self._criterion.among(models.candidates)
         fitness = shared_fitness(models.ranks, models.ranked_scores)
         ordered = models.take(np.lexsort((-fitness, models.ranks))).candidates
         sums = models.take(i for i, each in enumerate(models.candidates) if not each.structure)
         systems = sorted(
             (c for c in models.candidates if c.structure and not c.diverged), key=risk_of
         )
-        kept = {*islands.distinct(ordered)[: 2 * self._children], _least_risky(models)}
-        kept.update(islands.distinct(systems)[:_KEPT_SYSTEMS], (c for c in newest if c.structure))
+        kept = {*islands.distinct(ordered)[: 2 * self._children], _least_risky(models, risk_of)}
+        kept.add(_least_risky(models, RISK))
+        kept.update(islands.distinct(systems)[:_RIVALS], (c for c in newest if c.structure))
         if len(sums):
-            kept.update([_least_risky(sums)], *islands.living(sums))
+            kept.update([_least_risky(sums, risk_of)], *islands.living(sums))
         return models.take(row for row, each in enumerate(models.candidates) if each in kept)
 
     def elites(self, models: Population) -> list[int]:
         """The models of lowest risk for their size: of all, and of those within the goals."""
-        groups = (models, models.within_goals())
-        kept = {rung for group in groups for rung in islands.ladder(group.candidates, risk_of)}
-        kept.update(islands.distinct(sorted(models.candidates, key=risk_of))[:_KEPT_SYSTEMS])
+        kept = set()
+        for risk_of in (RISK, HEDGED):
+            kept.update(islands.distinct(sorted(models.candidates, key=risk_of))[:_RIVALS])
+            for group in (models, models.within_goals()):
+                kept.update(islands.ladder(group.candidates, risk_of))
         return [row for row, each in enumerate(models.candidates) if each in kept]
 
 
-def _least_risky(models: Population) -> Candidate:
+def _least_risky(models: Population, risk_of: Key) -> Candidate:
     return min(models.within_goals().candidates, key=lambda each: (each.diverged, risk_of(each)))

@@ -4,19 +4,20 @@ import math
 import zlib
 from dataclasses import replace
 
+from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.fitting import criteria
 from workbench.fitting.constants import TUNING
 from workbench.fitting.feedback import loops
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem, with_noise
-from workbench.fitting.risk import Assessment, assessed, predicted
+from workbench.fitting.risk import Assessment, assessed, tracked_risk
 from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import best_run, equation_noise, errors_of, from_best_start
 from workbench.model.expression.nodes import Number
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
-from workbench.model.simulation import estimated
+from workbench.model.simulation import estimated, is_measured
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.islands import FRONT
 from workbench.search.methods.multigene.planning import Climb
@@ -57,9 +58,13 @@ class Examiner:
         program = problem.assemble(plant.terms)
         if model.equations[0].noise and loops(problem.data) and not self._stress.passes(program):
             charge = criteria.complexity(program, problem.count)
-            risk = predicted(problem, problem.program(model), charge)
-            return Candidate(model, (), Traits(shape=1, risk=risk, charge=charge, held=True))
-        return Candidate(model, (), self._sum_traits(program, FRONT, 0)[0])
+            risk = tracked_risk(problem, problem.program(model), charge)
+            return Candidate(
+                model, (), Traits(shape=1, risk=risk, hedged=risk, charge=charge, held=True)
+            )
+        return Candidate(
+            model, (), self._sum_traits(program, self._run(program, True), FRONT, 0)[0]
+        )
 
     def sum(self, plant: Model, plan: Climb) -> Candidate | None:
         """A sum, which carries its disturbance if it was fitted to the whitened error."""
@@ -68,54 +73,68 @@ class Examiner:
         oversize = plant.size > rules.largest or plant.parameters > rules.most_parameters
         if oversize or not self._stress.passes(program):
             return None
-        traits, (_, found) = self._sum_traits(program, plan.island, plan.generation)
-        if traits.risk == math.inf or (
-            traits.variance > 2 * problem.variance and not rules.whitened
-        ):
+        whitened, noise = rules.whitened, None
+        if not whitened:
+            program = with_noise(program, noise := equation_noise(problem, program))
+        run = self._run(program, whitened)
+        traits, (*_, found) = self._sum_traits(program, run, plan.island, plan.generation)
+        if traits.risk == math.inf or (traits.variance > 2 * problem.variance and not whitened):
             return None
         flops = _FLOPS * (plan.fits or 1) * len(program.code) * problem.sample.rows
-        if rules.whitened and (found[0].ar or found[0].ma):
-            return Candidate(problem.model(plant.terms, None, found[0]), (), traits, flops)
-        noise = equation_noise(problem, program)
-        model = problem.model(plant.terms, noise) if noise else plant
-        return Candidate(model, (), traits, flops, program=with_noise(program, noise))
+        if whitened:
+            coloured = found[0].ar or found[0].ma or program.has_filters
+            return Candidate(
+                problem.model(plant.terms, None, found[0]) if coloured else plant, (), traits, flops
+            )
+        as_used = problem.sample is not problem.cleaned or is_measured(program, problem.cleaned)
+        same = as_used and problem.records.dense and not len(problem.outliers)
+        model = problem.model(plant.terms, noise)
+        return Candidate(
+            model, (), traits, flops, program=program, free_run=run[0] if same else None
+        )
 
-    def _sum_traits(self, program: Program, island: int, born: int) -> tuple[Traits, Assessment]:
-        """A climb goes on from the error at the best start."""
-        problem, whitened = self._problem, island != FRONT and islands.whitens(island)
-        charge = criteria.complexity(program, problem.count)
+    def _run(self, program: Program, whitened: bool) -> Floats:
+        """From the best start, unless the record is so long that its warm-up serves as well."""
+        problem = self._problem
         if problem.sample is problem.cleaned:
-            run = best_run(program, problem.sample, whitened)
-            squares, lagged = errors_of(run[0], problem.sample)
-        else:
-            run = estimated(program, problem.cleaned)
-            _, _, squares, lagged = from_best_start(program, problem.sample)
-        found = assessed(problem, run, charge)
+            return best_run(program, problem.cleaned, whitened)
+        return estimated(program, problem.cleaned)
+
+    def _sum_traits(
+        self, program: Program, run: Floats, island: int, born: int
+    ) -> tuple[Traits, Assessment]:
+        """A climb goes on from the error at the best start."""
+        problem, charge = self._problem, criteria.complexity(program, self._problem.count)
+        squares, lagged = (
+            errors_of(run[0], problem.sample)
+            if problem.sample is problem.cleaned
+            else from_best_start(program, problem.sample)[2:]
+        )
+        found = assessed(problem, program, run, charge)
         variance = max(min(squares / problem.sample_count, 1e300), problem.round_off)
         correlation = lagged / squares if 0 < squares < math.inf else 0.0
         rate = criteria.plain_rate(problem.sample_count, correlation * problem.is_dense)
-        merit = found.risk if whitened else math.log(variance) + charge * rate
-        shape = zlib.crc32(program.code.data)
-        return Traits(island, born, shape, variance, correlation, found.risk, merit, charge), found
+        merit = found.hedged if islands.whitens(island) else math.log(variance) + charge * rate
+        traits = Traits(island, born, zlib.crc32(program.code.data), variance, correlation)
+        return replace(
+            traits, risk=found.risk, merit=merit, hedged=found.hedged, charge=charge
+        ), found
 
     def system(self, bred: Bred, plan: Descent) -> Candidate | None:
         """State equations with their disturbances. Unstable ones may still be bred from."""
         problem, model = self._problem, bred.plant
+        model = model if model.dynamic else problem.adopt(model)
         program = problem.program(model)
-        whole = problem.sample is problem.cleaned
-        run = (
-            best_run(program, problem.sample, plan.whitened)
-            if whole
-            else estimated(program, problem.cleaned)
-        )
-        risk, found = assessed(problem, run, bred.charge)
+        run = self._run(program, plan.whitened)
+        risk, hedged, found = assessed(problem, program, run, bred.charge)
         if risk == math.inf:
             return None
         for name, each in zip(model.outputs, found, strict=True):
             model = model.with_equation(model.defined[name]._replace(disturbance=each))
-        before = plan.parent.traits.risk if plan.parent and not plan.slack else math.inf
-        traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data))
-        traits = replace(traits, risk=risk, merit=risk - before, charge=bred.charge)
+        before = plan.parent.traits if plan.parent and not plan.slack else Traits()
+        change = min(risk - before.risk, hedged - before.hedged)
+        traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data), risk=risk)
+        traits = replace(traits, merit=change, hedged=hedged, charge=bred.charge)
         flops = _FLOPS * TUNING.system_fits * len(program.code) * problem.sample.rows
         unfit = model.size > plan.largest or not self._thorough.passes(program)
         return Candidate(model, (), traits, flops, unfit, structure=bred.structure.to_text())

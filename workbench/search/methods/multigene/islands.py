@@ -8,9 +8,10 @@ An island's number is KINDS times the generation in which it was founded, plus i
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from workbench.fitting.constants import TUNING
+from workbench.search.criterion import Key
 from workbench.search.population import Candidate, Population
 
 FRONT = -1  # the island of the models that are bred for the front
@@ -32,11 +33,6 @@ def island_of(candidate: Candidate) -> int:
     return candidate.traits.island
 
 
-def risk_of(candidate: Candidate) -> float:
-    """The candidate's risk."""
-    return candidate.traits.risk
-
-
 def living(models: Population) -> list[list[Candidate]]:
     """For each kind, the best members of its newest island: of those within the goals, if any."""
     found: dict[int, list[Candidate]] = {}
@@ -56,7 +52,7 @@ def has_stalled(members: list[Candidate], generation: int) -> bool:
     return not members or generation - members[0].traits.born > TUNING.island_patience
 
 
-def shares(models: Population) -> list[float]:
+def shares(models: Population, risk_of: Key) -> list[float]:
     """Each kind's share of the islands' children: more for those that have done better."""
     best = [math.inf] * KINDS
     for candidate in models.candidates:
@@ -75,7 +71,7 @@ def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
     return list(firsts.values())
 
 
-def ladder(candidates: Iterable[Candidate], trait: Callable[[Candidate], float]) -> list[Candidate]:
+def ladder(candidates: Iterable[Candidate], trait: Key) -> list[Candidate]:
     """The candidates that no smaller one beats on `trait`, from the smallest up."""
     rungs: list[Candidate] = []
     for each in sorted(candidates, key=lambda each: (each.model.size, trait(each))):

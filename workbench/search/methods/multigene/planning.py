@@ -11,6 +11,7 @@ from workbench.fitting import criteria
 from workbench.fitting.constants import TUNING
 from workbench.fitting.problem import Problem
 from workbench.model.kernels.program import Program
+from workbench.search.criterion import Key
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.climbing import Price, Rules
 from workbench.search.methods.multigene.islands import FRONT, KINDS
@@ -65,11 +66,13 @@ class Planner:
         self._hinted = any(each.tests_residuals for each in ranked)
         self._contrary = any(each.recipe and each.recipe[0] == "gain" for each in ranked)
 
-    def plans(self, children: int) -> list[Climb]:
+    def plans(self, children: int, risk_of: Key) -> list[Climb]:
         """Steering moves effort from the islands to the front."""
         steered = self._blind or self._models.aims.goals
         share = (TUNING.steered_front if steered else TUNING.front) * bool(len(self._models))
-        groups = zip(islands.living(self._models), islands.shares(self._models), strict=True)
+        groups = zip(
+            islands.living(self._models), islands.shares(self._models, risk_of), strict=True
+        )
         plans: list[Climb] = []
         for kind, (members, portion) in enumerate(groups):
             plans += self._for_island(

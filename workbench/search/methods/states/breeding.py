@@ -12,6 +12,7 @@ from workbench.fitting.disturbances import CANDIDATES, WHITE
 from workbench.fitting.problem import Problem
 from workbench.model.kernels.least_squares import Effort
 from workbench.model.model import Model
+from workbench.search.criterion import Key
 from workbench.search.methods.states.benches import Benches
 from workbench.search.methods.states.climbing import Climber, charge, climb, numbers, pruned
 from workbench.search.methods.states.drafting import Bench, Fitted
@@ -59,6 +60,7 @@ class Bred(NamedTuple):
 
 def descents(
     models: Population,
+    risk_of: Key,
     count: int,
     generation: int,
     largest: float,
@@ -70,21 +72,19 @@ def descents(
 
     That is one of low risk or, under goals, as often one of the front.
     """
-    ranked = sorted(models.candidates, key=lambda each: each.traits.risk)
+    ranked = sorted(models.candidates, key=risk_of)
     sound = [each for each in ranked if not each.diverged]
-    lead = (sound or ranked)[0].traits.risk if ranked else 0.0
+    lead = risk_of((sound or ranked)[0]) if ranked else 0.0
     most = int(min(most, largest / _NODES_A_NUMBER))
     plans = [
         Descent(each.traits.island, generation, most, states, largest, each)
         for each in ranked
         if each.traits.born == generation - 1
-        and -each.traits.merit > TUNING.pace * (each.traits.risk - lead)
+        and -each.traits.merit > TUNING.pace * (risk_of(each) - lead)
     ][: count + 1]
     while len(plans) < count:
-        island = (rng.random() < TUNING.whitened) * _WHITENED + (
-            rng.random() < TUNING.coarse
-        ) * _COARSE
-        plan = Descent(island, generation, most, states, largest)
+        whitened, coarse = rng.random() < TUNING.whitened, rng.random() < TUNING.coarse
+        plan = Descent(whitened * _WHITENED + coarse * _COARSE, generation, most, states, largest)
         if sound and rng.random() < TUNING.restarts:
             parent = sound[min(int(rng.expovariate(0.7)), len(sound) - 1)]
             if models.aims.goals and rng.random() < 0.5:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from workbench.search.methods.states.draws import (
     time_constant,
 )
 from workbench.search.methods.states.structure import Factor, Sketch
+
+_FOLDED = 0.25  # the share of founders whose output is rectified
 
 Mode = tuple[float, float]
 """A time constant and, if it rings, a period: in samples."""
@@ -72,19 +75,35 @@ def _modes(clues: Clues, stride: int, context: Context) -> list[Mode]:
 
 
 def founder(bench: Bench, context: Context, clues: Sequence[Clues]) -> Fitted:
-    """For each output, the inputs through a chain of lags, which may ring."""
-    sketch, rng, drives = Sketch(), context.rng, set()
+    """For each output, the inputs through a chain of lags, which may ring.
+
+    Several outputs may also drive each other, and an output may be blind to its state's sign.
+    """
+    sketch, rng, drives, ends = Sketch(), context.rng, set[str](), []
+    coupled = len(clues) > 1 and rng.random() < 0.5
     for j, own in enumerate(clues):
         lags = rng.choice(own.delays)
         sources = [delayed(sketch, c, lags[c]) for c in context.inputs]
         drive = [(1e-3, (Factor(source),)) for source in sources]
-        for tau, period in _modes(own, bench.stride, context):
+        modes = _modes(own, bench.stride, context)
+        for tau, period in [max(modes)] if coupled else modes:
             drive = [(1.0, (Factor(lagging(sketch, drive, tau, period)),))]
-        sketch.add(~j, 1.0, *drive[0][1])
+        ends.append(drive[0][1][0])
+        sketch.add(~j, 1.0, ends[j])
         sketch.add(~j, 0.0)
         drives |= {t.weight for t in sketch.terms if not t.factors or t.linear_in in sources}
+    for end, other in permutations(ends if coupled else (), 2):
+        sketch.add(end.variable, 1e-6, other)  # type: ignore[arg-type]
     structure = sketch.done()
     held = frozenset(structure.values.keys() - drives | anchors(structure, {}))
     linear = replace(Fitted.blank(bench), structure=structure, held=held)
     linear = linear.tuned(Effort(1, seeding=True))
-    return linear.with_structure(linear.structure).tuned(Effort(8, 1e-2, seeding=True))
+    sketch = Sketch(linear.structure)
+    if "fold" in context.shapes and rng.random() < _FOLDED:
+        j = rng.randrange(len(clues))
+        floor, bias = float(np.nanmin(bench.records.measured[j])), linear.structure.bias(~j)
+        centre = sketch.number(floor - bias + rng.uniform(0.0, 1.5))
+        sketch.terms = [term for term in sketch.terms if term.line != ~j]
+        sketch.add(~j, rng.uniform(1.0, 3.0), ends[j]._replace(shape="fold", centre=centre))
+        sketch.add(~j, floor)
+    return linear.with_structure(sketch.done()).tuned(Effort(12, 1e-2, seeding=True))

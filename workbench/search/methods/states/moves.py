@@ -168,9 +168,21 @@ _MOVES: dict[Move, float] = {
 }
 
 
+def _is_driven(own: Structure) -> bool:
+    """Whether an input reaches every state. Any other state would only stand in for a drift."""
+    reached = set(own.variables()) - own.starts.keys()
+    for _ in own.starts:
+        reached |= {
+            t.line for t in own.terms for f in t.factors if not reached.isdisjoint(f.variables)
+        }
+    return own.starts.keys() <= reached
+
+
 def drafts(parent: Fitted, context: Context) -> Iterator[Structure]:
     """The drafts of one random move."""
     move = context.rng.choices(list(_MOVES), list(_MOVES.values()))[0]
     for draft in move(parent, context):
-        if all(allowed(term.line, term.factors, context) for term in draft.terms):
+        if all(allowed(term.line, term.factors, context) for term in draft.terms) and _is_driven(
+            draft
+        ):
             yield draft

@@ -10,7 +10,15 @@ import numpy as np
 from workbench.fitting.tuning import inverse_of
 from workbench.search.methods.states.drafting import Fitted
 from workbench.search.methods.states.shapes import BOUNDS, ROOT
-from workbench.search.methods.states.structure import Factor, Limit, Sketch, Structure, Term
+from workbench.search.methods.states.structure import (
+    Factor,
+    Limit,
+    Sketch,
+    Source,
+    Structure,
+    Term,
+    Variable,
+)
 from workbench.search.methods.states.units import rate_of
 
 _EXACT = 1e-9
@@ -64,8 +72,7 @@ def _guesses(own: Structure, swings: Mapping[str, float]) -> Iterator[Guess]:
     for limit in own.limits:
         yield Guess(limit.level, 0.0, 3 * swings.get(limit.level, 0.0))
     for source in own.sources():
-        if source.delay:
-            yield Guess(source.delay, 0.0, math.inf)
+        yield from (Guess(name, 0.0, math.inf) for name in (source.delay, source.play) if name)
 
 
 def _granted(own: Structure, guesses: list[Guess], values: Mapping[str, float]) -> Structure:
@@ -83,13 +90,19 @@ def _granted(own: Structure, guesses: list[Guess], values: Mapping[str, float]) 
             sketch.pinned.add(name)
     gone = {name for name in sketch.pinned if not sketch.values[name]}
 
+    def named(name: str) -> str:
+        return "" if name in gone else name
+
+    def direct(variable: Variable) -> Variable:
+        if isinstance(variable, Source):
+            return Source(variable.column, named(variable.delay), named(variable.play))
+        return variable
+
     def bare(factor: Factor) -> Factor:
-        own, other = (
-            each._replace(delay="") if isinstance(each, tuple) and each.delay in gone else each
-            for each in (factor.variable, factor.other)
+        other = None if factor.other is None else direct(factor.other)
+        return factor._replace(
+            variable=direct(factor.variable), other=other, centre=named(factor.centre)
         )
-        centre = "" if factor.centre in gone else factor.centre
-        return factor._replace(variable=own, other=other, centre=centre)  # type: ignore[arg-type]
 
     kept = (term for term in sketch.terms if term.weight not in gone)
     sketch.terms = [term._replace(factors=tuple(map(bare, term.factors))) for term in kept]
