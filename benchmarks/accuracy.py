@@ -27,12 +27,15 @@ from tqdm import tqdm
 import workbench as wb
 from benchmarks.scoring import CLOSE, GAIN_COUNTS, score
 from benchmarks.tasks import SIMULATED, Task, case_tasks, folder_tasks, named, plant_tasks
+from workbench.fitting.constants import TUNING
 
 NOT_EQUATIONS = ["hgb"]  # peers that are shown, but give no equation to compete with
 
 
-def attempt(task: Task, seed: int, seconds: float) -> dict[str, object] | None:
+def attempt(task: Task, seed: int, seconds: float, changes: list[str]) -> dict[str, object] | None:
     """The `score`, or None with a message, so that one failure does not lose a long run."""
+    for name, value in (each.split("=") for each in changes):
+        setattr(TUNING, name, type(getattr(TUNING, name))(value))
     try:
         return score(task, seed, seconds)
     except Exception as error:
@@ -93,6 +96,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="searches at once, a process each")
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the names to run")
     parser.add_argument("--out", type=Path, help="a CSV file for every run and its equation")
+    parser.add_argument("--set", nargs="+", default=[], help="NAME=VALUE for constants of Tuning")
     options = parser.parse_args()
     warnings.simplefilter("ignore", wb.DataWarning)
     if options.suite in ("test", "splits") and options.folder is None:
@@ -106,7 +110,7 @@ def main() -> None:
         return plant_tasks(seed) if options.suite == "plants" else case_tasks(seed)
 
     scores = Parallel(options.jobs, return_as="generator", max_nbytes=None)(
-        delayed(attempt)(task, seed, options.seconds)
+        delayed(attempt)(task, seed, options.seconds, options.set)
         for seed in range(options.seeds)
         for task in tasks(seed)
         if named(task.name, options.only)

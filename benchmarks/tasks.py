@@ -19,7 +19,7 @@ from benchmarks.textbook.simple import simple_plant
 from workbench import cases
 from workbench.arrays import Floats
 
-SPLITS = (0.6, 0.78)
+SPLITS = (0.55, 0.7, 0.82, -0.6, -0.75)  # the share to search: the first rows, or else the last
 WARMUP, DRIFT_PLANTS = 50, 20
 SLIGHT = 0.1  # of an output's deviation: the gain of an input that moves it less is not scored
 CONDITIONS: dict[str, dict[str, Any]] = {
@@ -54,17 +54,20 @@ class Task(NamedTuple):
 
 
 def folder_tasks(folder: Path, split: bool) -> Iterator[Task]:
-    """Each data set's test file, or else forward-in-time splits of its training file."""
+    """Each data set's test file, or else splits in time of its training file."""
     for name, spec in json.loads((folder / "manifest.json").read_text()).items():
         table, warmup = wb.read_table(folder / name / "train.csv"), spec["warmup"]
         roles = {"inputs": spec["inputs"], "output": spec["output"]}
-        for share in SPLITS if split else (1.0,):
-            cut = round(share * len(table))
-            data = wb.Dataset(table[:cut], **roles, dynamic=spec["kind"] == "dynamic")
-            if split:
-                yield Task(f"{name} {share}", data, table[cut - warmup :], warmup)
-            else:
-                yield Task(name, data, wb.read_table(folder / name / "test.csv"), warmup)
+        roles["dynamic"], rows = spec["kind"] == "dynamic", len(table)
+        if not split:
+            test = wb.read_table(folder / name / "test.csv")
+            yield Task(name, wb.Dataset(table, **roles), test, warmup)
+        for share in SPLITS * split:
+            cut = round(share * rows) % rows
+            seen, unseen = table[:cut], table[cut - warmup :]
+            if share < 0:
+                seen, unseen = table[cut:], table[: cut + warmup]
+            yield Task(f"{name} {share:+}", wb.Dataset(seen, **roles), unseen, warmup)
 
 
 def plant_tasks(seed: int) -> Iterator[Task]:

@@ -55,7 +55,9 @@ class Tuning:
     # The choice.
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
     horizon: int = 15  # rows: how far ahead errors are then predicted
-    most_leverage: float = 10.0  # past this, a linear estimate of the doubt means little
+    leverage: float = 0.7  # the weight, then, of the variance that doubt in the numbers adds
+    loose: float = 0.8  # that variance over the errors' own, from which a model is loose,
+    most_leverage: float = 30.0  # and past which a linear estimate of it means little
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 
 

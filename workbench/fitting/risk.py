@@ -1,7 +1,7 @@
 """The criterion by which models are chosen: Schwarz's, under each one's fitted disturbance.
 
-A likelihood means something only if some model is right. So the likeliest model is tested. If its
-innovations still follow the plant, the criterion `hedged` takes the place of `risk`.
+A likelihood means something only if some model is right, and the data settles it. So the likeliest
+model is tested. If it `misfits` or is `loose`, the criterion `hedged` takes the place of `risk`.
 """
 
 import math
@@ -16,21 +16,24 @@ from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import CANDIDATES, WHITE, Explanation, Remainder, follows
 from workbench.fitting.problem import Problem
 from workbench.fitting.stress import shuffled_records
-from workbench.fitting.tuning import best_run, gram, inverse_of, noise_rows
+from workbench.fitting.tuning import best_run, covariance, gram, noise_rows
 from workbench.model import simulation
 from workbench.model.kernels.program import Program
 from workbench.model.system import Disturbance
 
 _ORDER_ROWS = 3_000  # enough to choose a disturbance by
-_RIDGE = 1e-7  # numbers that others make up for exactly add no doubt
 _shuffled = per_owner(shuffled_records)
 
 
 class Assessment(NamedTuple):
-    """Two logarithms of a variance, raised for complexity, and each output's disturbance."""
+    """Two logarithms of a variance, raised for complexity, and each output's disturbance.
+
+    A model is `loose` if its disturbance leaves its numbers too much in doubt for new inputs.
+    """
 
     risk: float = math.inf
     hedged: float = math.inf
+    loose: bool = False
     disturbances: tuple[Disturbance, ...] = ()
 
 
@@ -57,7 +60,7 @@ def _leverage(problem: Problem, program: Program, variances: Floats, correlation
     """The variance that doubt in the numbers gives a run on new inputs, over the errors' own."""
     whitened = criteria.whitened_variance(1.0, correlation) * variances
     shuffled, noise = _shuffled(problem), noise_rows(criteria.whitening(correlation), whitened)
-    spread = inverse_of(gram(program, problem.sample, noise), _RIDGE)
+    spread = covariance(program, problem.sample, noise)
     total = abs(float(np.sum(spread * gram(program, shuffled, noise_rows(0.0, variances)))))
     total *= problem.sample_count / problem.count / simulation.scored(shuffled).sum()
     return total if total < TUNING.most_leverage else TUNING.most_leverage
@@ -68,8 +71,8 @@ def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> 
 
     `risk` is (-2 ln L + charge ln N)/N, less a constant. L is the likelihood of the errors under
     the disturbance that explains them best, so a model gets no credit for following a drift.
-    `hedged` is the mean of that and its like for errors predicted `TUNING.horizon` rows ahead, at
-    higher prices. Both rise where the data leave the numbers too loose for new inputs.
+    `hedged` is the mean of that and its like for errors predicted `TUNING.horizon` rows ahead.
+    Complexity costs more in it, and so does the doubt that the numbers leave on new inputs.
     """
     if not np.abs(run).max() < 1e100:
         return Assessment()
@@ -84,11 +87,12 @@ def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> 
     next_, ahead = (_correlation(errors, lag) * problem.is_dense for lag in (1, TUNING.horizon))
     deviance, correlation = sum(each.bic for each in found) / count, float(next_.mean())
     leverage = _leverage(problem, program, variances, correlation) if problem.data.dynamic else 0.0
-    risk = deviance + charge * criteria.rate(count) + math.log(max(leverage, 1.0)) / 2
+    risk = deviance + charge * criteria.rate(count)
     predicted = np.average(np.log(variances * (1 - ahead**2)), weights=scored.sum(axis=1))
     price = criteria.whitened_rate(count, correlation) + criteria.plain_rate(count, correlation)
-    hedged = (deviance + predicted + charge * price + math.log1p(leverage)) / 2
-    return Assessment(risk, float(hedged), tuple(each.disturbance for each in found))
+    hedged = (deviance + predicted + charge * price) / 2 + TUNING.leverage * math.log1p(leverage)
+    loose = leverage > TUNING.loose and any(each.orders != WHITE for each in found)
+    return Assessment(risk, float(hedged), loose, tuple(each.disturbance for each in found))
 
 
 def misfits(problem: Problem, program: Program) -> bool:

@@ -47,9 +47,9 @@ def _records(runs: list[tuple[Floats, Floats]]) -> Records:
 
 
 def shuffled_records(problem: Problem) -> Records:
-    """A free run on shuffled inputs, which is scored once its start has faded."""
+    """A free run on amplified and shuffled inputs, which is scored once its start has faded."""
     rows, first = 2 * _SHORT, problem.sample.signals[len(problem.columns) :, 0]
-    records = _records([(_shuffled(problem, rows), first)])
+    records = _records([(_amplified(_shuffled(problem, rows), TUNING.stress), first)])
     return records._replace(segments=np.array([[0, rows // 4, rows]]), dense=False)
 
 

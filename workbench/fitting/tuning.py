@@ -159,14 +159,14 @@ def covariance(program: Program, records: Records, whitening: Whitening) -> Floa
     return inverse_of(gram(program, records, whitening))
 
 
-def inverse_of(lower: Floats, ridge: float = 1e-10) -> Floats:
+def inverse_of(lower: Floats) -> Floats:
     """The inverse of the symmetric matrix that has this lower triangle."""
     products = np.tril(lower) + np.tril(lower, -1).T
     products[~np.isfinite(products)] = 0.0
     scale = np.sqrt(products.diagonal()) + 1e-150
     scales = scale[:, None] * scale
     products /= scales
-    np.fill_diagonal(products, 1.0 + ridge)  # numbers may be redundant
+    np.fill_diagonal(products, 1.0 + 1e-10)  # numbers may be redundant
     inverse: Floats = np.linalg.inv(products) / scales
     return inverse
 

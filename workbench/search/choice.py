@@ -38,8 +38,8 @@ class Chooser:
             model, program = candidate.model, plant(candidate)
             charge = criteria.written_complexity(model)
             charge = criteria.complexity(program, problem.count) if model.is_sum else charge
-            risk, hedged, _ = assessed(problem, program, best_run(program, problem.cleaned), charge)
-            return Candidate(model, traits=Traits(risk=risk, hedged=hedged, charge=charge))
+            found = assessed(problem, program, best_run(program, problem.cleaned), charge)
+            return Candidate(model, traits=Traits().assessed(found, charge))
 
         self._weighed, self._criterion = lru_cache(_REMEMBERED)(weighed), Criterion(problem)
         self._is_stable = lru_cache(_REMEMBERED)(lambda c: c.traits.held or stress.passes(plant(c)))

@@ -26,4 +26,6 @@ class Criterion:
     def among(self, candidates: Iterable[Candidate]) -> Key:
         """The figure by which to compare these candidates."""
         likeliest = min((each for each in candidates if not each.diverged), key=RISK, default=None)
-        return HEDGED if likeliest and self._misfits(likeliest) else RISK
+        return (
+            HEDGED if likeliest and (likeliest.traits.loose or self._misfits(likeliest)) else RISK
+        )

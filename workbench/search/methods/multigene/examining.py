@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from dataclasses import replace
 
 from workbench.arrays import Floats
 from workbench.caching import cached
@@ -115,10 +114,10 @@ class Examiner:
         correlation = lagged / squares if 0 < squares < math.inf else 0.0
         rate = criteria.plain_rate(problem.sample_count, correlation * problem.is_dense)
         merit = found.hedged if islands.whitens(island) else math.log(variance) + charge * rate
-        traits = Traits(island, born, zlib.crc32(program.code.data), variance, correlation)
-        return replace(
-            traits, risk=found.risk, merit=merit, hedged=found.hedged, charge=charge
-        ), found
+        traits = Traits(
+            island, born, zlib.crc32(program.code.data), variance, correlation, merit=merit
+        )
+        return traits.assessed(found, charge), found
 
     def system(self, bred: Bred, plan: Descent) -> Candidate | None:
         """State equations with their disturbances. Unstable ones may still be bred from."""
@@ -126,15 +125,14 @@ class Examiner:
         model = model if model.dynamic else problem.adopt(model)
         program = problem.program(model)
         run = self._run(program, plan.whitened)
-        risk, hedged, found = assessed(problem, program, run, bred.charge)
-        if risk == math.inf:
+        if (found := assessed(problem, program, run, bred.charge)).risk == math.inf:
             return None
-        for name, each in zip(model.outputs, found, strict=True):
+        for name, each in zip(model.outputs, found.disturbances, strict=True):
             model = model.with_equation(model.defined[name]._replace(disturbance=each))
         before = plan.parent.traits if plan.parent and not plan.slack else Traits()
-        change = min(risk - before.risk, hedged - before.hedged)
-        traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data), risk=risk)
-        traits = replace(traits, merit=change, hedged=hedged, charge=bred.charge)
+        change = min(found.risk - before.risk, found.hedged - before.hedged)
+        traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data), merit=change)
+        traits = traits.assessed(found, bred.charge)
         flops = _FLOPS * TUNING.system_fits * len(program.code) * problem.sample.rows
         unfit = model.size > plan.largest or not self._thorough.passes(program)
         return Candidate(model, (), traits, flops, unfit, structure=bred.structure.to_text())

@@ -24,6 +24,7 @@ from workbench.search.methods.states.structure import Structure
 from workbench.search.population import Candidate, Population
 
 _MOST_INPUTS = 8  # of a founder
+_POOR = 0.3  # of the variance: while founders leave more, further ones are tried
 _NODES_A_NUMBER = 3
 _WHITENED, _COARSE = 1, 2  # the flags in an island's number
 
@@ -126,8 +127,12 @@ class StateBreeder:
         problem, context = self._problem, self._context(bench, 0.0, rng)
         strongest = sorted(self._inputs, key=lambda column: -problem.evidence[column].max())
         context = context._replace(inputs={c: self._inputs[c] for c in strongest[:_MOST_INPUTS]})
-        founders = (founder(bench, context, self._clues) for _ in range(TUNING.founders))
-        return min(founders, key=lambda each: each.loss)
+        best = founder(bench, context, self._clues)
+        for tried in range(1, 4 * TUNING.founders):
+            if tried >= TUNING.founders and best.loss < _POOR * bench.records.measured.size:
+                break
+            best = min(best, founder(bench, context, self._clues), key=lambda each: each.loss)
+        return best
 
     def breed(self, plan: Descent, rng: Random) -> Bred | None:
         """The end of the climb, if it led anywhere."""

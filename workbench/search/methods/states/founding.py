@@ -101,9 +101,10 @@ def founder(bench: Bench, context: Context, clues: Sequence[Clues]) -> Fitted:
     sketch = Sketch(linear.structure)
     if "fold" in context.shapes and rng.random() < _FOLDED:
         j = rng.randrange(len(clues))
-        floor, bias = float(np.nanmin(bench.records.measured[j])), linear.structure.bias(~j)
-        centre = sketch.number(floor - bias + rng.uniform(0.0, 1.5))
+        floor, run = float(np.nanmin(bench.records.measured[j])), linear.values_of(ends[j].variable)
+        spread = float(run.std()) + 1e-9
+        centre = sketch.number(run.mean() - spread * rng.uniform(0.0, 1.5))
         sketch.terms = [term for term in sketch.terms if term.line != ~j]
-        sketch.add(~j, rng.uniform(1.0, 3.0), ends[j]._replace(shape="fold", centre=centre))
+        sketch.add(~j, 1.3 / spread, ends[j]._replace(shape="fold", centre=centre))
         sketch.add(~j, floor)
     return linear.with_structure(sketch.done()).tuned(Effort(12, 1e-2, seeding=True))

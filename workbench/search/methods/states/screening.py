@@ -96,6 +96,8 @@ def bend(parent: Fitted, context: Context) -> Iterator[Structure]:
     shapes = [
         shaped(parent, scratch, plain, context) for _ in range(TUNING.shapes * bool(context.shapes))
     ]
+    for shape in shapes[::2] if (bent := first.factors[0]).centre and bent.shape != "exp" else ():
+        scratch.values[shape.centre] = own.values[bent.centre]  # it may bend in the right place
     shapes += [Factor(plain.variable)] * any(term.linear_in is None for term in old)
     host = parent.with_structure(scratch.whole())
     # For each equation, what goes from it: with the other variable's share, if that is new.
