@@ -89,6 +89,8 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
         if tried.loss <= best.loss * (1 + spared * allowed):
             best = tried
             break
+    if not all(np.isfinite(x).all() for x in best.states.values()):
+        return None  # rounding in the user's units can make a run diverge
     writer = Writer(tidying.floored(best), data.inputs, data.outputs, bench.period)
     ranges = {writer.names[s]: (float(x.min()), float(x.max())) for s, x in best.states.items()}
     # Read back, so that the trees are those that the model's own text gives.
