@@ -261,7 +261,7 @@ def _typeset(model: wb.Model) -> Markup:
     lines = re.sub(
         r"\\(left|right|text|operatorname|mathrm|frac|begin|end)|aligned|[{}]|\\,| ", "", latex
     )
-    width = max(map(len, model.defined)) + max(map(len, re.split(r"&|\\\\", lines)))
+    width = max(map(len, model.defined)) + max(map(len, re.split(r"&|\\\\(?:\[1ex])?", lines)))
     typeset = tag("div", f"$${latex}$$", kind="wb-fitted", style=f"--characters: {width}")
     if width <= _WIDEST_LINE:
         return typeset

@@ -140,5 +140,10 @@ def test_print_leads_with_the_plant():
 def test_each_equation_is_typeset_on_a_line_of_its_own(name):
     rows = SYSTEMS[name].latex().removeprefix(r"\begin{aligned}").removesuffix(r"\end{aligned}")
     assert rows.count("&=") >= len(SYSTEMS[name].equations)
-    for row in rows.split(r"\\"):
+    for row in rows.replace("[1ex]", "").split(r"\\"):
         MathTextParser("path").parse("$" + row.replace("&", "").replace(r"\le ", r"\leq ") + "$")
+
+
+def test_only_rows_with_fractions_are_set_further_apart():
+    assert r"\\[1ex]" in Model.parse("d(x)/dt = u - x; d(y)/dt = x - y").latex()
+    assert "[1ex]" not in Model.parse("x[k] = u[k-1]; y[k] = x[k-1]").latex()

@@ -125,7 +125,13 @@ def latex(system: System) -> str:
         rows.append(
             some.replace(" = ", " &= ", 1) if " = " not in values[first][0] else f"& {some}"
         )
-    return r"\begin{aligned} " + r" \\ ".join(rows) + r" \end{aligned}"
+    return r"\begin{aligned} " + _stacked(rows) + r" \end{aligned}"
+
+
+def _stacked(rows: list[str]) -> str:
+    """One row under another, with room for fractions, which would touch."""
+    tall = any(r"\frac" in row for row in rows)
+    return (r" \\[1ex] " if tall else r" \\ ").join(rows)
 
 
 def _broken(equation: Equation, dialect: Dialect) -> str:
@@ -139,7 +145,8 @@ def _broken(equation: Equation, dialect: Dialect) -> str:
             width = length
         lines[-1].append(term)
     blank = dialect.write(Signal(""))
-    return r" \\ &\quad ".join(dialect.write(total(line)).removeprefix(blank) for line in lines)
+    first, *rest = (dialect.write(total(line)).removeprefix(blank) for line in lines)
+    return _stacked([first, *(rf"&\quad {line}" for line in rest)])
 
 
 def _limits(equation: Equation, dialect: Dialect) -> str:

@@ -44,6 +44,14 @@ def test_every_primitive_is_typeset_over_several_lines():
     assert not set(soup.math.get_text()) & set("\\&$")
 
 
+def test_the_space_between_a_systems_rows_leaves_no_text():
+    soup = rendered(text_latex=wb.Model.parse("d(x)/dt = u - x; d(y)/dt = x")._repr_latex_())
+    assert ["".join(row.get_text().split()) for row in soup.select("mtr")] == [
+        "dxdt=u−x",
+        "dydt=x",
+    ]
+
+
 def test_dollar_signs_in_a_table_are_not_a_formula():
     soup = rendered(text_html="<table><tr><td>from $5 to $6</td></tr></table>")
     assert soup.td.string == "from $5 to $6"

@@ -68,8 +68,10 @@ def _typeset(text: str) -> str:
 
 
 def _mathml(latex: str, display: str) -> str:
-    # The converter lacks `aligned`, and its own serialiser would let names through as markup.
-    formula = convert_to_element(latex.replace("{aligned}", "{align*}"), display=display)
+    # The converter lacks `aligned` and space between rows, and its own serialiser would let names
+    # through as markup.
+    known = latex.replace("{aligned}", "{align*}").replace(r"\\[1ex]", r"\\")
+    formula = convert_to_element(known, display=display)
     for element in formula.iter():
         element.text = element.text and html.unescape(element.text)
     return tostring(formula, encoding="unicode", short_empty_elements=False)
