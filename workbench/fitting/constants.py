@@ -13,7 +13,7 @@ class Tuning:
     """Risks, costs and gains are in units of the log of a variance."""
 
     # The effort for state equations: half, give or take `lean` once their risk leads by `lead`.
-    lean: float = 0.32
+    lean: float = 0.38
     lead: float = 0.1
     head_start: float = 0.03
     sums_a_system: int = 5  # children of one line that take as long as one of state equations

@@ -65,9 +65,10 @@ class MultigeneBreeder(Breeder[Plan]):
             if len(sums) and sampled < 1 and rng.random() < _POLISHING * sampled:
                 plans.append(planner.polish(_least_risky(sums, risk_of)))
             plans += planner.plans(round((1 - share) * self._children), risk_of)
-        count = int(
-            share * self._children / TUNING.sums_a_system + (rng.random() if self._sums else 0.99)
-        )
+        count = 0
+        if share:
+            due = share * self._children / (TUNING.sums_a_system * self._states.slowness)
+            count = int(due + rng.random()) if self._sums and generation else math.ceil(due)
         return [*plans, *descents(systems, risk_of, count, generation, *limits, rng)]
 
     def _share(self, sums: Population, systems: Population, risk_of: Key) -> float:

@@ -25,7 +25,7 @@ from workbench.search.population import Candidate, Population
 
 _MOST_INPUTS = 8  # of a founder
 _POOR = 0.3  # of the variance: while founders leave more, further ones are tried
-_NODES_A_NUMBER = 3
+_NODES_A_NUMBER, _RUNGE_KUTTA = 3, 2.5
 _WHITENED, _COARSE = 1, 2  # the flags in an island's number
 
 
@@ -108,6 +108,11 @@ class StateBreeder:
     @cached
     def _clues(self) -> list[Clues]:
         return [Clues.of(part) for part in self._problem.parts]
+
+    @property
+    def slowness(self) -> float:
+        """The time of a climb, over that of one by the midpoint rule."""
+        return _RUNGE_KUTTA if self._benches.fine.substeps else 1.0
 
     def _context(self, bench: Bench, price: float, rng: Random) -> Context:
         slowest = min(2.0 * max(self._benches.memories), len(self._problem.data) / 4)
