@@ -58,6 +58,7 @@ class Tuning:
     leverage: float = 0.7  # the weight, then, of the variance that doubt in the numbers adds
     loose: float = 0.8  # that variance over the errors' own, from which a model is loose,
     most_leverage: float = 30.0  # and past which a linear estimate of it means little
+    readable: float = 0.15  # what state equations may then lag a sum by, and still be chosen
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 
 

@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.fitting.disturbances import CANDIDATES, WHITE
+from workbench.fitting.estimation import Estimation
 from workbench.fitting.problem import Problem
 from workbench.model import notation
+from workbench.model.expression.nodes import DELAY
+from workbench.model.integration import Scheme
 from workbench.model.kernels.least_squares import Effort
 from workbench.model.model import Model
 from workbench.model.writing import plant_lines
@@ -95,7 +98,7 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
     ranges = {writer.names[s]: (float(x.min()), float(x.max())) for s, x in best.states.items()}
     # Read back, so that the trees are those that the model's own text gives.
     system = notation.read("\n".join(plant_lines(writer.system(), True)))
-    return Model(
+    model = Model(
         system.equations,
         data.period,
         system.named,
@@ -104,3 +107,17 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
         substeps=-(-bench.substeps // bench.stride) if best.states else None,
         origin=problem.origin,
     )
+    if DELAY not in model.operations or bench.stride > 1:
+        return model
+    # A draft takes the mean of a delayed input over a step, where the model has its exact time.
+    disturbances = [
+        each.disturbance._replace(deviation=spread * each.disturbance.deviation, mean=0.0)
+        for each, spread in zip(climber.found, bench.spreads.tolist(), strict=True)
+    ]
+    records = problem.sample
+    rows = [
+        *(problem.columns[name] for name in model.inputs),
+        *range(len(problem.columns), len(records.signals)),
+    ]
+    estimation = Estimation(records._replace(signals=records.signals[rows]), Scheme(bench.substeps))
+    return estimation.fit(model, disturbances, 2).system

@@ -10,11 +10,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from workbench.search.methods.states.shapes import BOUNDS, CLIP, HINGE, LINE, SHAPES
+from workbench.search.methods.states.shapes import BOUNDS, CLIP, HINGE, LINE, ROOT, SHAPES
 from workbench.search.methods.states.structure import Factor, Sketch, Source, Structure, Variable
 
 _FAR = 6.0  # deviations from zero, past which a product is written about a round value
 _ROUND_OFF = 1e-10
+_UNTIED = 5  # the rank from which a scale only makes a weight 1, and so may have either sign
 
 
 class Change(NamedTuple):
@@ -251,7 +252,9 @@ def in_units(
     while loose := [state for state in loose if state in own.starts]:
         spreads = {each: abs(usual(each).scale) for each in (*measured, *own.starts)}
         options = [(*o, state) for state in loose for o in _scales(own, state, loose, spreads)]
-        _, scale, state = min(options, default=(0, 1.0, loose[0]))
+        rank, scale, state = min(options, default=(_UNTIED, 1.0, loose[0]))
+        roots = [each.sign for each in own.factors() if each[:2] == (state, ROOT)]
+        scale = math.copysign(scale, roots[0]) if roots and rank >= _UNTIED else scale
         total[state] = total.get(state, _SAME).then(Change(scale))
         own, loose = changed(own, {state: Change(scale)}), [each for each in loose if each != state]
     pivots = {
