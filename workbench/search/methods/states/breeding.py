@@ -15,9 +15,10 @@ from workbench.model.model import Model
 from workbench.search.criterion import Key
 from workbench.search.methods.states.benches import Benches
 from workbench.search.methods.states.climbing import Climber, charge, climb, numbers, pruned
-from workbench.search.methods.states.drafting import Bench, Fitted
+from workbench.search.methods.states.drafting import Bench
 from workbench.search.methods.states.draws import Context
 from workbench.search.methods.states.finishing import accurate, finished
+from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.founding import Clues, founder
 from workbench.search.methods.states.shapes import LINE, SHAPES
 from workbench.search.methods.states.structure import Structure
@@ -25,6 +26,7 @@ from workbench.search.population import Candidate, Population
 
 _MOST_INPUTS = 8  # of a founder
 _POOR = 0.3  # of the variance: while founders leave more, further ones are tried
+_HOPELESS = 1e3  # times the variance
 _NODES_A_NUMBER, _RUNGE_KUTTA = 3, 2.5
 _WHITENED, _COARSE = 1, 2  # the flags in an island's number
 
@@ -139,42 +141,49 @@ class StateBreeder:
             best = min(best, founder(bench, context, self._clues), key=lambda each: each.loss)
         return best
 
-    def breed(self, plan: Descent, rng: Random) -> Bred | None:
-        """The end of the climb, if it led anywhere."""
-        bench = self._benches.coarse if plan.island & _COARSE else self._benches.fine
-        whitened = plan.whitened and self._problem.is_dense
-        if plan.parent is None:
+    def _start(self, plan: Descent, whitened: bool, rng: Random) -> Climber | None:
+        """The parent or a founder, as fitted under the plan's own disturbance."""
+        bench, parent = (
+            self._benches.coarse if plan.island & _COARSE else self._benches.fine,
+            plan.parent,
+        )
+        if parent is None:
             fitted = self._founded(bench, rng)
         else:
-            blank = Fitted.blank(bench)
-            fitted = blank.with_structure(Structure.from_text(plan.parent.structure))
-            fitted = fitted.started()
-        if not fitted.loss < 1e3 * bench.records.measured.size:
+            fitted = (
+                Fitted.blank(bench).with_structure(Structure.from_text(parent.structure)).started()
+            )
+        if not fitted.loss < _HOPELESS * bench.records.measured.size:
             return None
         start = Climber.of(fitted, CANDIDATES if whitened else (WHITE,))
-        if plan.parent is None or plan.island != plan.parent.traits.island:
-            fitted = start.fitted.tuned(Effort(8, 1e-3, seeding=True))
-            start = start.moved(fitted) if fitted.loss < math.inf else start
-        count, correlation = start.fitted.correlated()
-        correlation *= self._problem.is_dense
-        price = criteria.plain_rate(count, correlation)
-        if whitened:
-            price = math.sqrt(price * criteria.whitened_rate(count, correlation))
-        context = self._context(bench, TUNING.boldness * plan.thrift * price, rng)
+        if parent is not None and plan.island == parent.traits.island:
+            return start
+        fitted = start.fitted.tuned(Effort(TUNING.system_iterations, 1e-3, seeding=True))
+        return start.moved(fitted) if fitted.loss < math.inf else start
+
+    def _prices(self, climber: Climber, whitened: bool) -> tuple[float, float]:
+        """What a unit of complexity costs for the errors as they are, and as they are fitted."""
+        count, correlation = climber.fitted.correlated()
+        plain = criteria.plain_rate(count, correlation := correlation * self._problem.is_dense)
+        return plain, criteria.whitened_rate(count, correlation) if whitened else plain
+
+    def breed(self, plan: Descent, rng: Random) -> Bred | None:
+        """The end of the climb, if it led anywhere."""
+        problem, whitened = self._problem, plan.whitened and self._problem.is_dense
+        if (start := self._start(plan, whitened, rng)) is None:
+            return None
+        # Whitening hides a misfit, so at its price alone any term would seem worth having.
+        price = TUNING.boldness * plan.thrift * math.sqrt(math.prod(self._prices(start, whitened)))
+        context = self._context(start.fitted.bench, price, rng)
         end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states), plan.slack)
-        if (end is start and plan.parent is not None) or len(
-            end.fitted.structure.starts
-        ) > plan.states:
+        stuck = end is start and plan.parent is not None
+        if stuck or len(end.fitted.structure.starts) > plan.states:
             return None
         if (exact := accurate(pruned(end, context), self._benches)) is None:
             return None
-        count, correlation = exact.fitted.correlated()
-        price = (criteria.whitened_rate if whitened else criteria.plain_rate)(
-            count, correlation * self._problem.is_dense
-        )
+        price = self._prices(exact, whitened)[1]
         end = pruned(exact, context._replace(price=price))
-        plant = finished(end, self._problem, self._benches, price)
-        if plant is None or not (plant.inputs or self._problem.parts[1:]):
+        plant, own = finished(end, problem, self._benches, price), end.fitted.structure
+        if plant is None or not (plant.inputs or problem.parts[1:]):
             return None
-        own = end.fitted.structure
         return Bred(plant, own, charge(own) - numbers(own) + plant.parameters)

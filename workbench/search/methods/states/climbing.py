@@ -7,8 +7,9 @@ from typing import NamedTuple
 from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import Explanation, Orders
 from workbench.model.kernels.least_squares import Effort
-from workbench.search.methods.states.drafting import Bench, Fitted
+from workbench.search.methods.states.drafting import Bench
 from workbench.search.methods.states.draws import Context
+from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.moves import drafts
 from workbench.search.methods.states.screening import prune
 from workbench.search.methods.states.shapes import LINE
@@ -58,21 +59,23 @@ class Climber(NamedTuple):
         return Climber(fitted.under(found), found)
 
 
-def _followable(structure: Structure, bench: Bench) -> bool:
+def _is_sound(structure: Structure, bench: Bench, max_lag: int) -> bool:
+    """Whether the bench's step can follow each state, and no dead time is too long."""
     quickest = _QUICKEST[bool(bench.substeps)] * (bench.substeps or 1) / bench.stride
-    return all(abs(structure.slope(state, state)) < quickest for state in structure.starts)
+    followed = all(abs(structure.slope(state, state)) < quickest for state in structure.starts)
+    return followed and all(structure.value(each.delay) < max_lag for each in structure.sources())
 
 
 def _tried(
-    parent: Fitted, draft: Structure, price: float, bar: float
+    parent: Fitted, draft: Structure, context: Context, bar: float
 ) -> tuple[float, Fitted] | None:
     """The draft as fitted, and by how much it lowers the cost, if that is by more than `bar`."""
-    rise = price * (charge(draft) - charge(parent.structure))
+    rise = context.price * (charge(draft) - charge(parent.structure))
     useful = parent.loss * math.exp(min(-bar - rise, 50.0))
     child = parent.with_structure(draft).tuned(
         Effort(TUNING.system_iterations, TUNING.tolerance, useful, seeding=True)
     )
-    if not (child.loss < useful and _followable(child.structure, child.bench)):
+    if not (child.loss < useful and _is_sound(child.structure, child.bench, context.max_lag)):
         return None
     return math.log(parent.loss / (child.loss + 1e-300)) - rise, child
 
@@ -99,7 +102,7 @@ def climb(
             longer = max(charge(draft) - charge(parent.structure), 0.0)
             fits, waited = fits - 1, waited + 1
             if tried := _tried(
-                parent, draft, context.price, max(TUNING.least_gain, worth * longer) - slack
+                parent, draft, context, max(TUNING.least_gain, worth * longer) - slack
             ):
                 waiting, worth = tried[1], tried[0] / longer if longer and not slack else math.inf
                 if worth > TUNING.clear_gain:
@@ -114,7 +117,7 @@ def climb(
 def pruned(best: Climber, context: Context) -> Climber:
     """The fit without every term that is not worth its price."""
     while (draft := next(prune(best.fitted, context, False), None)) and (
-        tried := _tried(best.fitted, draft, context.price, 0.0)
+        tried := _tried(best.fitted, draft, context, 0.0)
     ):
         best = best.moved(tried[1])
     return best

@@ -1,48 +1,29 @@
-"""Runs and fits structures, by a quick step that knows only their few kinds of part.
+"""Writes a structure as a program, by a quick step that knows only its few kinds of part.
 
 `lowering.lower` takes any system, and longer over one than a whole fit takes here.
 """
 
-import copy
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.arrays import Floats, Ints
-from workbench.caching import cached
-from workbench.fitting.disturbances import Explanation, Remainder, filter_row
-from workbench.fitting.tuning import inverse_of
-from workbench.model import simulation
-from workbench.model.expression.nodes import Node, Number, Signal, call, postfix, total
+from workbench.arrays import Floats
+from workbench.caching import amended, cached
+from workbench.model.expression.nodes import Node, Number, Signal, call, postfix
 from workbench.model.integration import Scheme, Stages, States
-from workbench.model.kernels import least_squares
-from workbench.model.kernels.least_squares import NO_BOUNDS, NO_NUMBERS, NO_SITES, Effort
+from workbench.model.kernels.least_squares import NO_SITES
 from workbench.model.kernels.program import (
     CONSTANT,
     LINE,
-    PARAMETER,
     TIED,
     Program,
     Records,
     assemble,
-    extended,
 )
-from workbench.model.kernels.wiring import wire
-from workbench.model.primitives import FILTERS
-from workbench.model.system import Disturbance
-from workbench.search.methods.states.shapes import SHAPES
-from workbench.search.methods.states.structure import EMPTY, Factor, Source, Structure, Variable
+from workbench.search.methods.states.structure import Source, Structure, Variable
 from workbench.search.methods.states.trees import Reader, Trees
-
-_LEAST_NOISE, _LEAST_WIDTH = 1e-9, 1e-3  # of a signal's spread
-_SHOWN_ROWS = 400
-
-
-Parts = Sequence[tuple[float, tuple[Factor, ...]]]
-"""Some products, each with its weight."""
 
 
 class Bench(NamedTuple):
@@ -86,6 +67,10 @@ class Draft:
             self._lines[f"y{j}"] = self.trees.sum(structure.of(~j), self.reader(None))
         self.places = {name: place for place, name in enumerate(self._lines)}
         self.first = self.places["y0"] - len(structure.starts)
+
+    def knowing(self, structure: Structure) -> "Draft":
+        """The same lines, for a structure that has further numbers."""
+        return amended(self, structure=structure, trees=Trees(structure))
 
     @property
     def input_count(self) -> int:
@@ -173,258 +158,3 @@ class Draft:
         for place, source in enumerate(self._plays):
             table[:, place] = records.signals[source.column, records.segments[:, 0]]
         return table
-
-
-def anchors(structure: Structure, spreads: Mapping[int, float]) -> frozenset[str]:
-    """Numbers that only repeat a state's free scale and zero, and so are held during a fit.
-
-    They are those of the term by which the state most surely reaches an output.
-    """
-    sizes, totals, biases = {}, dict[int, float](), dict[int, str]()
-    for term in structure.terms:
-        if not term.factors:
-            biases[term.line] = term.weight
-        elif not term.reads(term.line):
-            spread = spreads.get(term.factors[0].variable, 1.0)  # type: ignore[arg-type]
-            linear = term.linear_in is not None
-            sizes[term] = abs(structure.values[term.weight]) * (spread if linear else 0.1) + 1e-300
-            totals[term.line] = totals.get(term.line, 0.0) + sizes[term]
-    reads = [
-        (term, factor)
-        for term in sorted(sizes, key=lambda term: -sizes[term] / totals[term.line])
-        for factor in term.factors
-        if isinstance(factor.variable, int)
-    ]
-    held, reached = set(), set[Variable]()
-    while read := next(
-        (
-            (t, f)
-            for t, f in reads
-            if f.variable not in reached and (t.line < 0 or t.line in reached)
-        ),
-        None,
-    ):
-        term, factor = read
-        reached.add(factor.variable)
-        held.add(factor.width if factor.width and not SHAPES[factor.shape].degree else term.weight)
-        held.add(factor.centre or biases.pop(term.line, ""))
-    return frozenset(held)
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """A fitted `structure`, and the `loss` that it leaves when whitened by `noise`.
-
-    `starts` has the states' starts in each segment, and `spreads` their usual deviations.
-    """
-
-    structure: Structure
-    bench: Bench
-    starts: dict[int, Floats]
-    spreads: dict[int, float]
-    noise: Floats
-    loss: float
-    held: frozenset[str] = frozenset()
-
-    @classmethod
-    def blank(cls, bench: Bench) -> "Fitted":
-        """No equations yet, under white noise."""
-        noise = np.array([filter_row(Disturbance(spread)) for spread in bench.spreads.tolist()])
-        return cls(EMPTY, bench, {}, {}, noise, math.inf)
-
-    def started(self) -> "Fitted":
-        """The same numbers from the best starts."""
-        begun = replace(self, held=frozenset(self.structure.values))
-        return replace(begun.tuned(Effort(4, 1e-3, seeding=True)), held=self.held)
-
-    def correlated(self) -> tuple[int, float]:
-        """How many errors are scored, and their correlation with the ones before."""
-        scored = simulation.scored(self.bench.records)
-        errors = np.where(scored, self.bench.records.measured - self.run[: len(scored)], 0.0)
-        shares = (errors[:, 1:] * errors[:, :-1]).sum(axis=1) / ((errors**2).sum(axis=1) + 1e-300)
-        return int(scored.sum()), float(shares.mean())
-
-    @cached
-    def draft(self) -> Draft:
-        """The structure as a program."""
-        return Draft(self.structure, self.bench)
-
-    @cached
-    def _ready(self) -> tuple[Program, Floats]:
-        own = self.structure.starts
-        spreads = np.array([self.spreads.get(state, 1.0) for state in own])
-        starts = np.empty((len(self.bench.records.segments), len(own)))
-        for column, (state, start) in enumerate(own.items()):
-            starts[:, column] = self.starts.get(state, start)
-        return self.draft.program(spreads), self.draft.beginnings(starts)
-
-    @cached
-    def free(self) -> tuple[list[str], Ints]:
-        """The names of the numbers that a fit moves, and their nodes."""
-        nodes = np.flatnonzero(self._ready[0].code[:, 0] == PARAMETER)
-        chosen = [i for i, name in enumerate(self.draft.names) if name not in self.held]
-        return [self.draft.names[i] for i in chosen], nodes[chosen]
-
-    def tuned(self, effort: Effort) -> "Fitted":
-        """The fit from here on, of the numbers and the starts."""
-        (program, starts), (names, free), own = self._ready, self.free, self.structure
-        widths = {f.width: (_LEAST_WIDTH * own.value(f.width), math.inf) for f in own.factors()}
-        limits = widths | self.draft.bounds
-        bounds = np.array([limits.get(name, (-math.inf, math.inf)) for name in names], float)
-        values, loss, _, pasts, _ = least_squares.fit(
-            program,
-            self.bench.records,
-            starts,
-            self.noise,
-            effort,
-            free,
-            bounds.reshape(-1, 2),
-            NO_SITES,
-        )
-        moved = starts + pasts[:, : starts.shape[1], 0] if len(pasts) else starts
-        begun = dict(zip(own.starts, moved[:, self.draft.first :].T, strict=False))
-        fitted = own._replace(
-            values=own.values | dict(zip(names, values[free].tolist(), strict=True)),
-            starts={state: float(column[0]) for state, column in begun.items()},
-        )
-        return Fitted(fitted, self.bench, begun, self.spreads, self.noise, loss, self.held)
-
-    def with_structure(self, structure: Structure) -> "Fitted":
-        """Another structure, still to be tuned, whose states start as they do here."""
-        held = anchors(structure, self.spreads)
-        new = Fitted(structure, self.bench, self.starts, self.spreads, self.noise, math.inf, held)
-        if (
-            structure.terms == self.structure.terms
-            and structure.values.items() > self.structure.values.items()
-        ):
-            draft = copy.copy(self.draft)
-            draft.structure, draft.trees = structure, Trees(structure)
-            if structure.limits == self.structure.limits:
-                new.__dict__.update(draft=draft, _ready=self._ready, run=self.run, free=self.free)
-        return new
-
-    @cached
-    def curvature(self) -> Floats | None:
-        """The `gram` of the free numbers."""
-        return self._gram()
-
-    @cached
-    def run(self) -> Floats:
-        """The outputs, and then the states."""
-        lines = self.draft.first + np.arange(len(self.structure.starts))
-        return simulation.run(self._ready[0], self.bench.records, self._ready[1], lines=lines)
-
-    @cached
-    def states(self) -> dict[int, Floats]:
-        """Each state along the run."""
-        return dict(zip(self.structure.starts, self.run[len(self.bench.spreads) :], strict=True))
-
-    def remainders(self) -> list[Remainder]:
-        """What the run leaves of each output."""
-        records, spreads = self.bench.records, self.bench.spreads
-        rows = zip(records.measured, self.run, spreads, strict=False)
-        return [Remainder(y - run, records.segments, _LEAST_NOISE * sd) for y, run, sd in rows]
-
-    def under(self, found: Sequence[Explanation]) -> "Fitted":
-        """The same fit under other disturbances, each of which was fitted to its residuals."""
-        noise = np.array([filter_row(each.disturbance) for each in found])
-        spreads = {state: float(run.std()) + 1e-9 for state, run in self.states.items()}
-        new = Fitted(self.structure, self.bench, self.starts, spreads, noise, 0.0, self.held)
-        new.__dict__.update(draft=self.draft, run=self.run)
-        loss = new._solved(new._ready[0], Effort(), NO_NUMBERS, NO_SITES)[0]
-        object.__setattr__(new, "loss", loss)
-        return new
-
-    def _solved(
-        self, program: Program, effort: Effort, free: Ints, sites: Ints
-    ) -> tuple[float, Floats]:
-        _, loss, _, _, grams = least_squares.fit(
-            program, self.bench.records, self._ready[1], self.noise, effort, free, NO_BOUNDS, sites
-        )
-        return loss, grams[0]
-
-    def _gram(self, probes: Sequence[tuple[int, Node]] = ()) -> Floats | None:
-        """The lower triangle of [J e]ᵀ[J e]: the free numbers, then probes (equation, tree)."""
-        program, sites = self._ready[0], NO_SITES
-        if probes:
-            roots, places = wire(program).roots, self.draft.places
-            names = (f"x{line}" if line >= 0 else f"y{~line}" for line, _ in probes)
-            sites = np.array([(roots[places[name]], 0) for name in names])
-            program = extended(program, [self.draft.assembled([t for _, t in probes], program)])
-        loss, gram = self._solved(program, Effort(seeding=True, gram=True), self.free[1], sites)
-        return gram if loss < math.inf and np.isfinite(gram).all() else None
-
-    def effects(
-        self,
-        changes: Sequence[Sequence[tuple[int, Parts]]],
-        filters: Sequence[Sequence[float]] = (),
-    ) -> tuple[Floats, Floats] | None:
-        """What each of some changes does to the errors, beyond what the free numbers can do.
-
-        A change adds parts to some equations, through any filter's constants. For an amount a of
-        it, the loss falls by 2a times the first result, less a² times the second.
-        """
-        draft, probes, owners = self.draft, [], []
-        for place, change in enumerate(changes):
-            constants = (
-                [Number(c / self.bench.stride, True) for c in filters[place] if c]
-                if filters
-                else []
-            )
-            for line, parts in change:
-                read = draft.reader(draft.middle if line >= 0 or constants else None)
-                tree = total(
-                    call("mul", Number(weight, True), draft.trees.product(factors, read))
-                    if factors
-                    else Number(weight, True)
-                    for weight, factors in parts
-                )
-                probes.append(
-                    (
-                        line,
-                        call([*FILTERS][len(constants) - 1], tree, *constants)
-                        if constants
-                        else tree,
-                    )
-                )
-                owners.append(place)
-        if not probes or (gram := self._gram(probes)) is None:
-            return None
-        count, gram = len(self.free[0]), np.tril(gram) + np.tril(gram, -1).T
-        shared = gram[count:, :count]
-        rest = gram[count:, count:] - shared @ inverse_of(gram[:count, :count]) @ shared.T
-        groups = np.equal.outer(np.arange(len(changes)), owners) * float(self.bench.stride)
-        sizes, whole = (
-            np.einsum("ij,ij->i", groups @ each, groups)
-            for each in (rest[:-1, :-1], gram[count:-1, count:-1])
-        )
-        return groups @ rest[:-1, -1] * (sizes > 1e-9 * whole), np.abs(sizes)
-
-    def values_of(self, variable: Variable) -> Floats:
-        """A variable at some rows along the run, but without any play."""
-        if not isinstance(variable, Source):
-            return self.states[variable][self._rows]
-        lag = round(self.structure.values.get(variable.delay, 0.0) / self.bench.stride)
-        values: Floats = self.bench.records.signals[
-            variable.column, np.maximum(self._rows - lag, 0)
-        ]
-        return values
-
-    @cached
-    def _rows(self) -> Ints:
-        count = self.bench.records.rows
-        return np.arange(0, count, count // _SHOWN_ROWS + 1)
-
-    def total(self, parts: Parts) -> Floats:
-        """The sum of some weighted products, at the rows of `values_of`."""
-        return sum((w * self.column(factors) for w, factors in parts), np.zeros(len(self._rows)))
-
-    def column(self, factors: Sequence[Factor]) -> Floats:
-        """The product of some factors, at the rows of `values_of`."""
-        if all(each == Factor(each.variable) for each in factors):
-            return math.prod(
-                (self.values_of(each.variable) for each in factors), start=np.ones(len(self._rows))
-            )
-        read = list(dict.fromkeys(each for factor in factors for each in factor.variables))
-        tree = Trees(self.structure).product(factors, lambda each: Signal(str(read.index(each))))
-        return simulation.tabulated(tree, {str(i): self.values_of(v) for i, v in enumerate(read)})

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from workbench.arrays import Floats
-from workbench.search.methods.states.drafting import Fitted, Parts
+from workbench.search.methods.states.fits import Fitted, Parts
 from workbench.search.methods.states.shapes import HINGE, LINE, ROOT, SHAPES
 from workbench.search.methods.states.structure import (
     Factor,

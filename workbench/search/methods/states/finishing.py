@@ -17,8 +17,8 @@ from workbench.model.writing import plant_lines
 from workbench.search.methods.states import tidying
 from workbench.search.methods.states.benches import Benches
 from workbench.search.methods.states.climbing import Climber
-from workbench.search.methods.states.drafting import Fitted
 from workbench.search.methods.states.equations import Writer
+from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.structure import Structure, Variable
 from workbench.search.methods.states.units import Change, in_units
 

@@ -12,7 +12,7 @@ from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import Call, Number, Signal
 from workbench.model.kernels.least_squares import Effort
-from workbench.search.methods.states.drafting import Bench, Fitted, anchors
+from workbench.search.methods.states.drafting import Bench
 from workbench.search.methods.states.draws import (
     Context,
     delayed,
@@ -20,6 +20,7 @@ from workbench.search.methods.states.draws import (
     period_of,
     time_constant,
 )
+from workbench.search.methods.states.fits import Fitted, anchors
 from workbench.search.methods.states.structure import Factor, Sketch
 
 _FOLDED = 0.25  # the share of founders whose output is rectified

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from workbench.search.methods.states.drafting import Fitted
 from workbench.search.methods.states.draws import (
     Context,
     allowed,
@@ -18,6 +17,7 @@ from workbench.search.methods.states.draws import (
     shaped,
     time_constant,
 )
+from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.screening import bend, grow, prune
 from workbench.search.methods.states.shapes import LINE
 from workbench.search.methods.states.structure import (
@@ -40,7 +40,7 @@ def exchange(parent: Fitted, context: Context) -> Iterator[Structure]:
         new = shaped(parent, sketch, new, context) if rng.random() < 0.75 else new
         if new.shape == LINE:
             new = Factor(new.variable)
-        host = parent.with_structure(sketch.whole())
+        host = parent.widened(sketch)
         slope, offset = regressed(host.column([old]), host.column([new]))
         for term in own.terms:
             if old in term.factors:

@@ -1,13 +1,15 @@
 """Moves that one pass of derivatives guides: growing, bending and pruning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from workbench.arrays import Floats
 from workbench.fitting.constants import TUNING
 from workbench.fitting.tuning import inverse_of
-from workbench.search.methods.states.drafting import Fitted
+from workbench.model.expression.nodes import ONE, Node, Number, call, total
+from workbench.search.methods.states.drafting import Draft
 from workbench.search.methods.states.draws import (
     Context,
     allowed,
@@ -19,6 +21,7 @@ from workbench.search.methods.states.draws import (
     shaped,
     time_constant,
 )
+from workbench.search.methods.states.fits import Fitted, Parts
 from workbench.search.methods.states.shapes import LINE
 from workbench.search.methods.states.structure import (
     Factor,
@@ -31,6 +34,43 @@ from workbench.search.methods.states.structure import (
 _DRAFTS = 2  # from each screening
 
 
+_Change = Sequence[tuple[int, Parts]]  # what is added to some equations
+
+
+def _tree(draft: Draft, line: int, parts: Parts, constants: Sequence[float]) -> Node:
+    """Some parts as an equation would read them, through a filter if it has `constants`."""
+    rows = [Number(each / draft.bench.stride, True) for each in constants if each]
+    read = draft.reader(draft.middle if line >= 0 or rows else None)
+    tree = total(
+        call("mul", Number(weight, True), draft.trees.product(factors, read) if factors else ONE)
+        for weight, factors in parts
+    )
+    return call("resonance" if rows[1:] else "lowpass", tree, *rows) if rows else tree
+
+
+def _effects(
+    host: Fitted, changes: Sequence[_Change], filters: Sequence[Sequence[float]]
+) -> tuple[Floats, Floats] | None:
+    """What each change does to the errors, beyond what the free numbers can do.
+
+    For an amount a of it, the loss falls by 2a times the first result, less a² times the second.
+    """
+    owners = [place for place, change in enumerate(changes) for _ in change]
+    probes = [
+        (line, _tree(host.draft, line, parts, constants))
+        for change, constants in zip(changes, filters, strict=True)
+        for line, parts in change
+    ]
+    if not probes or (gram := host.gram(probes)) is None:
+        return None
+    count, gram = len(host.free[0]), np.tril(gram) + np.tril(gram, -1).T
+    shared, whole = gram[count:, :count], gram[count:, count:]
+    rest = whole - shared @ inverse_of(gram[:count, :count]) @ shared.T
+    sums = np.equal.outer(np.arange(len(changes)), owners) * float(host.bench.stride)
+    sizes, before = (np.einsum("ij,ij->i", sums @ each[:-1, :-1], sums) for each in (rest, whole))
+    return sums @ rest[:-1, -1] * (sizes > 1e-9 * before), np.abs(sizes)
+
+
 class _Probe(NamedTuple):
     """Some `factors` for an equation, perhaps through a new lag or a ringing pair of states."""
 
@@ -40,17 +80,17 @@ class _Probe(NamedTuple):
     period: float = 0.0
 
 
-def _screened(host: Fitted, probes: list[_Probe], price: float, loss: float) -> list[_Probe]:
+def _screened(host: Fitted, probes: list[_Probe], price: float) -> list[_Probe]:
     """The few that explain most of the residual, for what they cost."""
     changes = [[(probe.line, [(1.0, probe.factors)])] for probe in probes]
-    if (found := host.effects(changes, [probe[2:] for probe in probes])) is None:
+    if (found := _effects(host, changes, [probe[2:] for probe in probes])) is None:
         return []
     known, worth = host.structure.factors(), {}
     for probe, pull, size in zip(probes, *found, strict=True):
         new = [each for each in probe.factors if each not in known and each.shape != LINE]
         cost = 1.0 + sum(1 + bool(each.width) + bool(each.ratio) for each in new)
         cost += 2 * bool(probe.tau) + 3 * bool(probe.period) + 0.7 * len(probe.factors[1:])
-        if 2 > (share := pull**2 / (size + 1e-300) / loss) > 0.4 * price * cost:
+        if 2 > (share := pull**2 / (size + 1e-300) / host.loss) > 0.4 * price * cost:
             worth[probe] = share / cost**0.5
     return sorted(worth, key=worth.__getitem__, reverse=True)[:_DRAFTS]
 
@@ -67,8 +107,8 @@ def grow(parent: Fitted, context: Context) -> Iterator[Structure]:
             probe = probe._replace(tau=tau, period=period_of(tau, stride, rng) * (kind < 0.05))
         if probe.tau or allowed(probe.line, probe.factors, context):
             probes.append(probe)
-    host = parent.with_structure(scratch.whole())
-    for line, factors, tau, period in _screened(host, probes, context.price, parent.loss):
+    host = parent.widened(scratch)
+    for line, factors, tau, period in _screened(host, probes, context.price):
         sketch = Sketch(host.structure)
         if tau:
             start = float(host.column(factors).mean())
@@ -99,7 +139,7 @@ def bend(parent: Fitted, context: Context) -> Iterator[Structure]:
     for shape in shapes[::2] if (bent := first.factors[0]).centre and bent.shape != "exp" else ():
         scratch.values[shape.centre] = own.values[bent.centre]  # it may bend in the right place
     shapes += [Factor(plain.variable)] * any(term.linear_in is None for term in old)
-    host = parent.with_structure(scratch.whole())
+    host = parent.widened(scratch)
     # For each equation, what goes from it: with the other variable's share, if that is new.
     going: dict[int, list[tuple[float, tuple[Factor, ...]]]] = {}
     for term in old:
@@ -115,7 +155,7 @@ def bend(parent: Fitted, context: Context) -> Iterator[Structure]:
             slope, offset = regressed(targets[line], column)
             change.append((line, [(slope, (shape,)), (offset, ()), *((-w, f) for w, f in parts)]))
         changes.append(change)
-    if (found := host.effects(changes)) is None:
+    if (found := _effects(host, changes, [()] * len(changes))) is None:
         return
     pulls, sizes = found
     amounts = np.clip(pulls / (sizes + 1e-300), 0.3, 2.0)

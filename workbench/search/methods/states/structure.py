@@ -198,11 +198,6 @@ class Sketch:
             if (factors := tuple(map(change, term.factors))) != term.factors:
                 self.add(term.line, self.remove(term), *factors)
 
-    def whole(self) -> Structure:
-        """The structure with every number that was made."""
-        terms, pinned = tuple(self.terms), frozenset(self.pinned)
-        return Structure(terms, tuple(self.limits), self.starts, self.values, pinned)
-
     def done(self) -> Structure:
         """The structure, without the states that reach no output and the numbers out of use."""
         live = set(_reaching(self.terms))

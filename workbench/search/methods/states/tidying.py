@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.fitting.tuning import inverse_of
-from workbench.search.methods.states.drafting import Fitted
+from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.shapes import BOUNDS, ROOT
 from workbench.search.methods.states.structure import (
     Factor,
