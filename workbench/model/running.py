@@ -54,7 +54,7 @@ class Lowerings:
         if not system.integrates:
             return Scheme()
         if system.substeps:  # they keep their length, at the most
-            longer = max(period / system.period, 1.0) if period and system.period else 1.0
+            longer = max((period or 0.0) / (system.period or 1.0), 1.0)
             return Scheme(min(math.ceil(system.substeps * longer - 1e-9), limits.SUBSTEPS))
         records, known = exercise(system, 300), all(name in system.ranges for name in system.inputs)
 

@@ -82,7 +82,8 @@ def test_the_test_set_never_changes_a_model(study):
 def test_a_recommended_model_is_the_searchs_own_choice():
     contender = Evolved("default", 1, ["rmse", "size"], recommended=True)
     search = wb.Search(CASE.train, max_lag=8, seed=0).run(1)
-    assert run({"own": contender}, runs=1).table["equation"][0] == search.best().plant()
+    written = run({"own": contender}, runs=1).table["equation"][0]
+    assert wb.Model.parse(written).plant() == search.best().plant()
 
 
 def test_steering_changes_the_goals_part_of_the_way_through():

@@ -105,7 +105,12 @@ def test_a_pure_time_series_needs_no_inputs(seed):
 
 def test_without_feedthrough_no_input_acts_at_once():
     search = wb.Search(wb.Dataset(hammerstein(200, delay=0), output="y"), feedthrough=False, seed=0)
-    assert min(lag for model in search.run(3).archive for _, lag in model.signals) == 1
+    before = pd.DataFrame({"u": 0.4 * np.sin(np.arange(60.0))})
+    after = before.assign(u=before["u"] + 0.5 * (before.index == 59))
+    reading = [model for model in search.run(3).archive if model.inputs]
+    assert reading
+    for model in reading:
+        assert model.simulate(after).iloc[-1] == pytest.approx(model.simulate(before).iloc[-1])
 
 
 @for_most_seeds

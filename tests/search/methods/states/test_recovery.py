@@ -98,6 +98,15 @@ def test_a_valve_with_play_gets_a_hidden_position(seed):
     assert abs(play.value) == pytest.approx(6, rel=0.05)
 
 
+@for_most_seeds
+def test_a_dead_time_of_hours_is_found_on_a_slow_clock(seed):
+    u = steps(seed, 600, 20, 60, 40)
+    y = 18 + lfilter([0] * 16 + [0.02], [1, -0.9], u - u[0])  # 15 whole samples, then the hold
+    model = found(logged(seed, 900, u=u, y=y), seed, lambda m: m.integrates and m.parameters <= 4)
+    assert model.integrates
+    assert model.dead_times["y"]["u"] == pytest.approx(16, abs=1)
+
+
 def closed_loop(seed, pole, weight, gain, reset, drift, rows=1500):
     """y[k] = pole y[k-1] + weight u[k-1] under PI control, with a setpoint that steps."""
     rng, setpoint = np.random.default_rng(seed), steps(seed, rows, -1, 1, 150)

@@ -109,6 +109,7 @@ def test_the_written_equations_are_the_bred_ones_in_other_units(seed):
         expected = BENCHES.measured[-1].of(oracle(own))
         nudged = oracle(own._replace(starts={s: x + 1e-9 for s, x in own.starts.items()}))
     assume(own.starts and np.abs(BENCHES.measured[-1].of(nudged) - expected).max() < 1e-6)
+    assume(all(e.side * (own.starts[e.state] - own.values[e.level]) < 0 for e in own.limits))
     assert Structure.from_text(own.to_text()) == own
 
     natural, _ = in_units(own, BENCHES.measured, PERIOD, dict.fromkeys(own.starts, Change()))

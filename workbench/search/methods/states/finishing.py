@@ -97,7 +97,7 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
     writer = Writer(tidying.floored(best), data.inputs, data.outputs, bench.period)
     ranges = {writer.names[s]: (float(x.min()), float(x.max())) for s, x in best.states.items()}
     # Read back, so that the trees are those that the model's own text gives.
-    system = notation.read("\n".join(plant_lines(writer.system(), True)))
+    system = notation.read("\n".join(plant_lines(writer.system(), True)), data.period)
     model = Model(
         system.equations,
         data.period,
