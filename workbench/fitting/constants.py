@@ -25,6 +25,7 @@ class Tuning:
     kick: float = 0.5  # the most by which a first step may raise the cost
 
     # State equations.
+    system_boldness: float = 1.5
     system_fits: int = 48
     system_iterations: int = 8
     founders: int = 3  # of which the best goes on
@@ -55,10 +56,8 @@ class Tuning:
     # The choice.
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
     horizon: int = 15  # rows: how far ahead errors are then predicted
-    leverage: float = 0.7  # the weight, then, of the variance that doubt in the numbers adds
-    loose: float = 0.8  # that variance over the errors' own, from which a model is loose,
-    most_leverage: float = 30.0  # and past which a linear estimate of it means little
-    readable: float = 0.15  # what state equations may then lag a sum by, and still be chosen
+    agreement: float = 0.25  # the risk by which a model's say in the consensus then falls by e
+    loose: float = 0.8  # the variance that doubt in the numbers may add, over the errors' own
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 
 

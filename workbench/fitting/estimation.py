@@ -101,12 +101,19 @@ class Estimation:
         return offsets
 
     def fit(
-        self, system: Model, disturbances: Sequence[Disturbance], iterations: int = 100
+        self,
+        system: Model,
+        disturbances: Sequence[Disturbance],
+        iterations: int = 100,
+        rounds: int = _RELOWERINGS,
     ) -> Estimate:
-        """Levenberg-Marquardt from the system's own numbers. If it diverges, so does the loss."""
+        """Levenberg-Marquardt from the system's own numbers. If it diverges, so does the loss.
+
+        Dead times move a little in each of the `rounds`.
+        """
         effort = Effort(iterations, 1e-8, seeding=True)
         best, lowered = Estimate(math.inf, system, np.empty(0)), self.lowered(system)
-        for _ in range(_RELOWERINGS):
+        for left in reversed(range(rounds)):
             program, names, bounds, lines = lowered
             values, loss, starts, pasts, _ = self._solved(program, bounds, disturbances, effort)
             if not loss < best.loss * (1 - 1e-6):
@@ -115,7 +122,7 @@ class Estimation:
             system, program = system.with_values(fitted), program._replace(values=values)
             run = simulation.run(program, self._unmeasured, starts, pasts, np.array(lines))
             best = Estimate(loss, system, run)
-            if DELAY not in system.operations:
+            if not left or DELAY not in system.operations:
                 break
             lowered = self.lowered(system)
             same = np.array_equal(program.code, lowered.program.code)

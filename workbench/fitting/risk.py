@@ -1,7 +1,7 @@
 """The criterion by which models are chosen: Schwarz's, under each one's fitted disturbance.
 
 A likelihood means something only if some model is right, and the data settles it. So the likeliest
-model is tested. If it `misfits` or is `loose`, the criterion `hedged` takes the place of `risk`.
+model is tested. Unless it `is_trusted`, the criterion `hedged` takes the place of `risk`.
 """
 
 import math
@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.caching import per_owner
 from workbench.fitting import criteria
 from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import CANDIDATES, WHITE, Explanation, Remainder, follows
@@ -22,18 +21,13 @@ from workbench.model.kernels.program import Program
 from workbench.model.system import Disturbance
 
 _ORDER_ROWS = 3_000  # enough to choose a disturbance by
-_shuffled = per_owner(shuffled_records)
 
 
 class Assessment(NamedTuple):
-    """Two logarithms of a variance, raised for complexity, and each output's disturbance.
-
-    A model is `loose` if its disturbance leaves its numbers too much in doubt for new inputs.
-    """
+    """Two logarithms of a variance, raised for complexity, and each output's disturbance."""
 
     risk: float = math.inf
     hedged: float = math.inf
-    loose: bool = False
     disturbances: tuple[Disturbance, ...] = ()
 
 
@@ -56,14 +50,13 @@ def _correlation(errors: Floats, lag: int) -> Floats:
     return shared.clip(0.0, 1.0 - 1e-9)
 
 
-def _leverage(problem: Problem, program: Program, variances: Floats, correlation: float) -> float:
-    """The variance that doubt in the numbers gives a run on new inputs, over the errors' own."""
-    whitened = criteria.whitened_variance(1.0, correlation) * variances
-    shuffled, noise = _shuffled(problem), noise_rows(criteria.whitening(correlation), whitened)
-    spread = covariance(program, problem.sample, noise)
-    total = abs(float(np.sum(spread * gram(program, shuffled, noise_rows(0.0, variances)))))
-    total *= problem.sample_count / problem.count / simulation.scored(shuffled).sum()
-    return total if total < TUNING.most_leverage else TUNING.most_leverage
+def _sizes(problem: Problem, run: Floats, lag: int) -> tuple[Floats, Floats]:
+    """The variance of each output's errors, and their correlation with those `lag` rows earlier."""
+    records, scored = problem.cleaned, simulation.scored(problem.cleaned)
+    errors = np.where(scored, records.measured - run[: len(scored)], 0.0)
+    variances = np.einsum("ij,ij->i", errors, errors) / scored.sum(axis=1)
+    floors = [part.round_off for part in problem.parts]
+    return np.maximum(variances, floors), _correlation(errors, lag) * problem.is_dense
 
 
 def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> Assessment:
@@ -72,40 +65,53 @@ def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> 
     `risk` is (-2 ln L + charge ln N)/N, less a constant. L is the likelihood of the errors under
     the disturbance that explains them best, so a model gets no credit for following a drift.
     `hedged` is the mean of that and its like for errors predicted `TUNING.horizon` rows ahead.
-    Complexity costs more in it, and so does the doubt that the numbers leave on new inputs.
+    Complexity costs more in it.
     """
     if not np.abs(run).max() < 1e100:
         return Assessment()
     records, count = problem.cleaned, problem.count
-    errors, scored = records.measured - run[: len(records.measured)], simulation.scored(records)
-    floors = np.array([part.round_off for part in problem.parts])
-    found = [
-        _explained(problem, row, floor**0.5) for row, floor in zip(errors, floors, strict=True)
-    ]
-    errors[~scored] = 0.0
-    variances = np.maximum(np.einsum("ij,ij->i", errors, errors) / scored.sum(axis=1), floors)
-    next_, ahead = (_correlation(errors, lag) * problem.is_dense for lag in (1, TUNING.horizon))
+    rows = zip(records.measured, run, problem.parts, strict=False)
+    found = [_explained(problem, y - own, part.round_off**0.5) for y, own, part in rows]
+    (variances, ahead), next_ = _sizes(problem, run, TUNING.horizon), _sizes(problem, run, 1)[1]
     deviance, correlation = sum(each.bic for each in found) / count, float(next_.mean())
-    leverage = _leverage(problem, program, variances, correlation) if problem.data.dynamic else 0.0
-    risk = deviance + charge * criteria.rate(count)
-    predicted = np.average(np.log(variances * (1 - ahead**2)), weights=scored.sum(axis=1))
+    counts = [part.count for part in problem.parts]
+    predicted = float(np.average(np.log(variances * (1 - ahead**2)), weights=counts))
     price = criteria.whitened_rate(count, correlation) + criteria.plain_rate(count, correlation)
-    hedged = (deviance + predicted + charge * price) / 2 + TUNING.leverage * math.log1p(leverage)
-    loose = leverage > TUNING.loose and any(each.orders != WHITE for each in found)
-    return Assessment(risk, float(hedged), loose, tuple(each.disturbance for each in found))
+    return Assessment(
+        deviance + charge * criteria.rate(count),
+        (deviance + predicted + charge * price) / 2,
+        tuple(each.disturbance for each in found),
+    )
 
 
-def misfits(problem: Problem, program: Program) -> bool:
-    """Whether a plant's innovations, or their size, follow its inputs and its run."""
+def _leverage(problem: Problem, program: Program) -> float:
+    """The variance that doubt in the numbers gives a run on new inputs, over the errors' own."""
+    variances, correlations = _sizes(problem, best_run(program, problem.cleaned), 1)
+    correlation, shuffled = float(correlations.mean()), shuffled_records(problem)
+    whitened = criteria.whitened_variance(1.0, correlation) * variances
+    noise = noise_rows(criteria.whitening(correlation), whitened)
+    spread = covariance(program, problem.sample, noise)
+    total = abs(float(np.sum(spread * gram(program, shuffled, noise_rows(0.0, variances)))))
+    return total * problem.sample_count / problem.count / int(simulation.scored(shuffled).sum())
+
+
+def is_trusted(problem: Problem, program: Program) -> bool:
+    """Whether a plant's likelihood can be taken at its word.
+
+    It cannot if the innovations, or their size, follow the inputs and the run. Nor can it if the
+    disturbance leaves the numbers too much in doubt for new inputs.
+    """
     records, run = problem.sample, best_run(program, problem.sample, True)
     if not (problem.is_dense and np.abs(run).max() < 1e100):
-        return True
-    inputs = np.roll(records.signals[: len(problem.columns)], 1, axis=1)
+        return False
+    inputs, white = np.roll(records.signals[: len(problem.columns)], 1, axis=1), True
     for measured, own, part in zip(records.measured, run, problem.parts, strict=True):
         left = Remainder(measured - own, records.segments, part.round_off**0.5)
-        if follows(left.innovations(left.best(CANDIDATES).disturbance), np.vstack([inputs, run])):
-            return True
-    return False
+        found = left.best(CANDIDATES)
+        if follows(left.innovations(found.disturbance), np.vstack([inputs, run])):
+            return False
+        white &= found.orders == WHITE
+    return white or _leverage(problem, program) <= TUNING.loose
 
 
 def tracked_risk(problem: Problem, program: Program, charge: float) -> float:

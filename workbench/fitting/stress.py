@@ -3,6 +3,7 @@
 import numpy as np
 
 from workbench.arrays import Floats
+from workbench.caching import per_owner
 from workbench.fitting.constants import TUNING
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
@@ -46,6 +47,7 @@ def _records(runs: list[tuple[Floats, Floats]]) -> Records:
     )
 
 
+@per_owner
 def shuffled_records(problem: Problem) -> Records:
     """A free run on amplified and shuffled inputs, which is scored once its start has faded."""
     rows, first = 2 * _SHORT, problem.sample.signals[len(problem.columns) :, 0]

@@ -2,22 +2,24 @@
 
 import math
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting import criteria
+from workbench.fitting.consensus import dissent, trial_run
 from workbench.fitting.problem import Problem
 from workbench.fitting.risk import assessed
 from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import best_run
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
-from workbench.search.criterion import Criterion
+from workbench.search.criterion import HEDGED, Criterion
 from workbench.search.population import Aims, Candidate, Population, Traits
 from workbench.search.recommendation import Recommendation, recommended
 
-_REMEMBERED = 20_000
+_REMEMBERED, _VOTERS = 20_000, 48
 _TEMPER = 0.5  # a search's models are not fitted to the last digit, so their odds are softened
 
 
@@ -42,18 +44,33 @@ class Chooser:
             return Candidate(model, traits=Traits().assessed(found, charge))
 
         self._weighed, self._criterion = lru_cache(_REMEMBERED)(weighed), Criterion(problem)
+        self._trial_run = lru_cache(4 * _VOTERS)(lambda each: trial_run(problem, plant(each)))
         self._is_stable = lru_cache(_REMEMBERED)(lambda c: c.traits.held or stress.passes(plant(c)))
 
-    def _risks(self, models: Population) -> Floats:
-        """A search on predictions weighs those, of which one in each horizon is independent."""
+    def _risks(self, models: Population) -> tuple[Floats, bool]:
+        """Each model's criterion, and whether that is hedged.
+
+        A search on predictions weighs those, of which one in each horizon is independent.
+        """
         weighed = [*map(self._weighed, models.candidates)]
         if (wanted := _prediction(models.aims)) is None:
-            return np.array([*map(self._criterion.among(weighed), weighed)])
+            risk_of = self._criterion.among(weighed)
+            return np.array([*map(risk_of, weighed)]), risk_of is HEDGED
         (name, horizon), count = wanted, self._problem.count
         squares = models.column(name) ** (1 if name == "variance" else 2)
         prices = np.array([each.traits.charge for each in weighed])
         prices *= criteria.rate(max(count // horizon, min(count, 20)))
-        return np.asarray(np.log(np.maximum(squares, self._problem.round_off)) + prices)
+        return np.log(np.maximum(squares, self._problem.round_off)) + prices, False
+
+    def _best(self, models: Population, risks: Floats, hedged: bool) -> int:
+        """The first stable model or, under a hedge, that of least risk and `dissent` together."""
+        stable = (row for row, each in enumerate(models.candidates) if self._is_stable(each))
+        if not (rows := list(islice(stable, _VOTERS if hedged else 1))):
+            raise ValueError("Every model so far blows up on inputs like the data's. Run longer.")
+        if len(rows) == 1 or models.candidates[rows[0]].traits.held or risks[rows[0]] == math.inf:
+            return rows[0]
+        runs = np.array([self._trial_run(models.candidates[row]) for row in rows])
+        return rows[int(np.argmin(risks[rows] + dissent(runs, risks[rows])))]
 
     def choose(self, archive: Population) -> Recommendation:
         """The recommendation among `archive`, under its goals."""
@@ -61,18 +78,12 @@ class Chooser:
             raise ValueError("There is no model yet: run the search first.")
         with np.errstate(all="ignore"):
             within = archive.within_goals(self._is_stable)
-            order = np.argsort(risks := self._risks(within), kind="stable")
+            risks, hedged = self._risks(within)
+            order = np.argsort(risks, kind="stable")
             within, risks = within.take(order), risks[order]
-            row = next(
-                (i for i, each in enumerate(within.candidates) if self._is_stable(each)), None
-            )
-            if row is None:
-                raise ValueError(
-                    "Every model so far blows up on inputs like the data's. Run longer."
-                )
-            odds = np.exp(
-                -_TEMPER * self._problem.count / 2 * np.nan_to_num(risks - risks[row]).clip(0)
-            )
+            row = self._best(within, risks, hedged)
+            behind = np.nan_to_num(risks - risks[row]).clip(0)
+            odds = np.exp(-_TEMPER * self._problem.count / 2 * behind)
         odds *= [
             odd > 1e-3 and self._is_stable(c)
             for c, odd in zip(within.candidates, odds, strict=True)

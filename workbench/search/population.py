@@ -45,7 +45,7 @@ class Traits:
 
     The default method notes the `island` and the generation in which it was `born`, a checksum of
     its `shape`, and the `variance` and lag-one `correlation` of its errors. `risk` and `hedged` are
-    the criteria of choice, with `loose` as in `risk.Assessment`, and `charge` is the complexity.
+    the criteria of choice, as in `risk.assessed`, and `charge` is the complexity.
     `merit` ranks a sum in its island, and is the change from the parent's criterion for state
     equations. `held` marks an unstable plant that was logged under feedback.
     Polynomial methods note the weights of their `noise` terms.
@@ -60,13 +60,12 @@ class Traits:
     merit: float = math.inf
     hedged: float = math.inf
     charge: float = math.inf
-    loose: bool = False
     held: bool = False
     noise: Mapping[str, float] = field(default_factory=dict)
 
     def assessed(self, found: Assessment, charge: float) -> Self:
         """These traits with the criteria of choice."""
-        return replace(self, risk=found.risk, hedged=found.hedged, loose=found.loose, charge=charge)
+        return replace(self, risk=found.risk, hedged=found.hedged, charge=charge)
 
     def __getitem__(self, name: str) -> float:
         return self.noise[name]

@@ -127,7 +127,6 @@ class Examiner:
         run = self._run(program, plan.whitened)
         if (found := assessed(problem, program, run, bred.charge)).risk == math.inf:
             return None
-        found = found._replace(hedged=found.hedged - TUNING.readable)
         for name, each in zip(model.outputs, found.disturbances, strict=True):
             model = model.with_equation(model.defined[name]._replace(disturbance=each))
         before = plan.parent.traits if plan.parent and not plan.slack else Traits()

@@ -120,4 +120,4 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
         *range(len(problem.columns), len(records.signals)),
     ]
     estimation = Estimation(records._replace(signals=records.signals[rows]), Scheme(bench.substeps))
-    return estimation.fit(model, disturbances, 2).system
+    return estimation.fit(model, disturbances, 3, rounds=1).system
