@@ -55,8 +55,7 @@ class Tuning:
 
     # The choice.
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
-    horizon: int = 15  # rows: how far ahead errors are then predicted
-    agreement: float = 0.25  # the risk by which a model's say in the consensus then falls by e
+    agreement: float = 0.4  # the risk by which a model's say in the consensus then falls by e
     loose: float = 0.8  # the variance that doubt in the numbers may add, over the errors' own
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 

@@ -20,6 +20,7 @@ from workbench.model import simulation
 from workbench.model.kernels.program import Program
 from workbench.model.system import Disturbance
 
+_WORST = 50.0
 _ORDER_ROWS = 3_000  # enough to choose a disturbance by
 
 
@@ -42,21 +43,14 @@ def _explained(problem: Problem, errors: Floats, least: float) -> Explanation:
     return whole.explained(head.orders, head.roots)
 
 
-def _correlation(errors: Floats, lag: int) -> Floats:
-    """Each row's correlation with itself so many samples later, or zero if that is negative."""
-    later, earlier = errors[:, lag:], errors[:, :-lag]
-    sizes = np.einsum("ij,ij->i", later, later) * np.einsum("ij,ij->i", earlier, earlier)
-    shared: Floats = np.einsum("ij,ij->i", later, earlier) / (np.sqrt(sizes) + 1e-300)
-    return shared.clip(0.0, 1.0 - 1e-9)
-
-
-def _sizes(problem: Problem, run: Floats, lag: int) -> tuple[Floats, Floats]:
-    """The variance of each output's errors, and their correlation with those `lag` rows earlier."""
+def _sizes(problem: Problem, run: Floats) -> tuple[Floats, float]:
+    """The variance of each output's errors, and their mean correlation with the ones before."""
     records, scored = problem.cleaned, simulation.scored(problem.cleaned)
     errors = np.where(scored, records.measured - run[: len(scored)], 0.0)
-    variances = np.einsum("ij,ij->i", errors, errors) / scored.sum(axis=1)
+    squares = np.einsum("ij,ij->i", errors, errors)
+    shares = np.einsum("ij,ij->i", errors[:, 1:], errors[:, :-1]) / (squares + 1e-300)
     floors = [part.round_off for part in problem.parts]
-    return np.maximum(variances, floors), _correlation(errors, lag) * problem.is_dense
+    return np.maximum(squares / scored.sum(axis=1), floors), shares.mean() * problem.is_dense
 
 
 def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> Assessment:
@@ -64,30 +58,37 @@ def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> 
 
     `risk` is (-2 ln L + charge ln N)/N, less a constant. L is the likelihood of the errors under
     the disturbance that explains them best, so a model gets no credit for following a drift.
-    `hedged` is the mean of that and its like for errors predicted `TUNING.horizon` rows ahead.
-    Complexity costs more in it.
+    `hedged` is the mean of that and its like for the errors as they are, with dearer complexity.
     """
     if not np.abs(run).max() < 1e100:
         return Assessment()
     records, count = problem.cleaned, problem.count
     rows = zip(records.measured, run, problem.parts, strict=False)
     found = [_explained(problem, y - own, part.round_off**0.5) for y, own, part in rows]
-    (variances, ahead), next_ = _sizes(problem, run, TUNING.horizon), _sizes(problem, run, 1)[1]
-    deviance, correlation = sum(each.bic for each in found) / count, float(next_.mean())
-    counts = [part.count for part in problem.parts]
-    predicted = float(np.average(np.log(variances * (1 - ahead**2)), weights=counts))
+    variances, correlation = _sizes(problem, run)
+    deviance = sum(each.bic for each in found) / count
+    plain = float(np.average(np.log(variances), weights=[part.count for part in problem.parts]))
     price = criteria.whitened_rate(count, correlation) + criteria.plain_rate(count, correlation)
     return Assessment(
         deviance + charge * criteria.rate(count),
-        (deviance + predicted + charge * price) / 2,
+        (deviance + plain + charge * price) / 2,
         tuple(each.disturbance for each in found),
     )
 
 
+def start_up(problem: Problem, best: Floats, used: Floats) -> float:
+    """What `hedged` rises by for a run from the start that a warm-up gives, not the `best` one.
+
+    A model may fit well only from a hidden state that no warm-up would find.
+    """
+    ratios = _sizes(problem, used)[0] / _sizes(problem, best)[0]
+    return float(np.nan_to_num(np.log(ratios).mean(), nan=math.inf).clip(0.0, _WORST)) / 2
+
+
 def _leverage(problem: Problem, program: Program) -> float:
     """The variance that doubt in the numbers gives a run on new inputs, over the errors' own."""
-    variances, correlations = _sizes(problem, best_run(program, problem.cleaned), 1)
-    correlation, shuffled = float(correlations.mean()), shuffled_records(problem)
+    variances, correlation = _sizes(problem, best_run(program, problem.cleaned))
+    shuffled = shuffled_records(problem)
     whitened = criteria.whitened_variance(1.0, correlation) * variances
     noise = noise_rows(criteria.whitening(correlation), whitened)
     spread = covariance(program, problem.sample, noise)

@@ -2,15 +2,16 @@
 
 import math
 import zlib
+from dataclasses import replace
 
 from workbench.arrays import Floats
-from workbench.caching import cached
+from workbench.caching import amended, cached
 from workbench.fitting import criteria
 from workbench.fitting.constants import TUNING
 from workbench.fitting.feedback import loops
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem, with_noise
-from workbench.fitting.risk import Assessment, assessed, tracked_risk
+from workbench.fitting.risk import Assessment, assessed, start_up, tracked_risk
 from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import best_run, equation_noise, errors_of, from_best_start
 from workbench.model.expression.nodes import Number
@@ -61,9 +62,8 @@ class Examiner:
             return Candidate(
                 model, (), Traits(shape=1, risk=risk, hedged=risk, charge=charge, held=True)
             )
-        return Candidate(
-            model, (), self._sum_traits(program, self._run(program, True), FRONT, 0)[0]
-        )
+        traits = self._sum_traits(program, run := self._run(program, True), FRONT, 0)[0]
+        return self._started(Candidate(model, (), traits), run)
 
     def sum(self, plant: Model, plan: Climb) -> Candidate | None:
         """A sum, which carries its disturbance if it was fitted to the whitened error."""
@@ -80,16 +80,23 @@ class Examiner:
         if traits.risk == math.inf or (traits.variance > 2 * problem.variance and not whitened):
             return None
         flops = _FLOPS * (plan.fits or 1) * len(program.code) * problem.sample.rows
-        if whitened:
-            coloured = found[0].ar or found[0].ma or program.has_filters
-            return Candidate(
-                problem.model(plant.terms, None, found[0]) if coloured else plant, (), traits, flops
-            )
-        as_used = problem.sample is not problem.cleaned or is_measured(program, problem.cleaned)
-        same = as_used and problem.records.dense and not len(problem.outliers)
+        if whitened and (found[0].ar or found[0].ma or program.has_filters):
+            model = problem.model(plant.terms, None, found[0])
+            return self._started(Candidate(model, (), traits, flops), run)
         model = problem.model(plant.terms, noise)
-        return Candidate(
-            model, (), traits, flops, program=program, free_run=run[0] if same else None
+        same = problem.sample is not problem.cleaned or is_measured(program, problem.cleaned)
+        return self._started(Candidate(model, (), traits, flops, program=program), run, same)
+
+    def _started(self, candidate: Candidate, best: Floats, same: bool = False) -> Candidate:
+        """With its run as a user gets it, which may be the `same` as its `best` run."""
+        problem, traits = self._problem, candidate.traits
+        program = candidate.program or problem.program(candidate.model)
+        used = best if same else estimated(program, problem.cleaned)
+        if not same:
+            traits = replace(traits, hedged=traits.hedged + start_up(problem, best, used))
+        whole = problem.records.dense and not (len(problem.outliers) or problem.parts[1:])
+        return amended(
+            candidate, traits=traits, program=program, free_run=used[0] if whole else None
         )
 
     def _run(self, program: Program, whitened: bool) -> Floats:
@@ -129,10 +136,12 @@ class Examiner:
             return None
         for name, each in zip(model.outputs, found.disturbances, strict=True):
             model = model.with_equation(model.defined[name]._replace(disturbance=each))
-        before = plan.parent.traits if plan.parent and not plan.slack else Traits()
-        change = min(found.risk - before.risk, found.hedged - before.hedged)
-        traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data), merit=change)
+        traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data))
         traits = traits.assessed(found, bred.charge)
         flops = _FLOPS * TUNING.system_fits * len(program.code) * problem.sample.rows
         unfit = model.size > plan.largest or not self._thorough.passes(program)
-        return Candidate(model, (), traits, flops, unfit, structure=bred.structure.to_text())
+        child = Candidate(model, (), traits, flops, unfit, structure=bred.structure.to_text())
+        child = self._started(child, run)
+        before = plan.parent.traits if plan.parent and not plan.slack else Traits()
+        change = min(found.risk - before.risk, child.traits.hedged - before.hedged)
+        return amended(child, traits=replace(child.traits, merit=change))
