@@ -4,6 +4,8 @@ from scipy.signal import lfilter
 
 import workbench as wb
 from tests.luck import for_most_seeds
+from workbench.search.choice import Chooser
+from workbench.search.population import Candidate, Population
 
 TRUE = "y[k] = 0.95*y[k-1] + 0.1*u[k-1]"
 
@@ -51,3 +53,16 @@ def test_a_search_on_predictions_recommends_for_their_horizon():
     table, follower = log(0, drift=0.3), "y[k] = 0.99*y[k-1]"
     assert chosen(table, [TRUE, follower]) == 0
     assert chosen(table, [TRUE, follower], [wb.objectives.k_step(8), "size"]) == 1
+
+
+@for_most_seeds
+def test_where_no_model_is_right_one_that_goes_its_own_way_on_new_inputs_loses(seed):
+    table = log(seed).assign(y=lambda t: np.tanh(t["y"]), v=lambda t: t["u"])
+    gains = (0.054, 0.056, 0.058, 0.06, 0.062)
+    usual = [f"y[k] = 0.95*y[k-1] + {gain}*u[k-1] + 0.001*(v[k-1] - u[k-1])" for gain in gains]
+    wild = [each.replace("0.001", "0.05") for each in usual[2:4]]
+    table["v"] += np.random.default_rng(seed).normal(0, 1e-4, len(table))
+    search = wb.Search(wb.Dataset(table, ["u", "v"], "y"), seed=0, checkpoint=False)
+    models = [search.problem.adopt(each) for each in wild + usual]
+    archive = Population.of([(Candidate(each), [0.0, 0.0]) for each in models], search.archive.aims)
+    assert Chooser(search.problem, search.linear).choose(archive).model in models[len(wild) :]

@@ -15,7 +15,6 @@ class Tuning:
     # The effort for state equations: half, give or take `lean` once their risk leads by `lead`.
     lean: float = 0.38
     lead: float = 0.1
-    head_start: float = 0.03
     sums_a_system: int = 5  # children of one line that take as long as one of state equations
 
     # A climb.
@@ -28,14 +27,10 @@ class Tuning:
     system_boldness: float = 1.5
     system_fits: int = 48
     system_iterations: int = 8
-    founders: int = 3  # of which the best goes on
-    restarts: float = 0.5  # the share of new lines of descent that begin from a known model
+    restarts: float = 0.25  # the share of new lines of descent that begin from a known model
     whitened: float = 0.4  # the share that fit the error under its disturbance
     coarse: float = 0.75  # the share that take a coarser step, where the data allows one
-    pace: float = 0.15  # the share of its gap to the best that a line must close to go on
-    clear_gain: float = 0.25  # for each unit of complexity; a smaller one waits for rivals,
-    rivals: int = 10  # so many of them
-    probes: int = 44
+    probes: int = 24
     shapes: int = 10
     coarse_rows: int = 300  # the least that a coarser step leaves: in all,
     coarse_memory: int = 11  # and in an output's memory
@@ -57,6 +52,7 @@ class Tuning:
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
     agreement: float = 0.4  # the risk by which a model's say in the consensus then falls by e
     loose: float = 0.8  # the variance that doubt in the numbers may add, over the errors' own
+    readable: float = 0.15  # what state equations may lag a sum by in a hedge, and be preferred
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 
 

@@ -83,9 +83,7 @@ class MultigeneBreeder(Breeder[Plan]):
         least = [
             min((risk_of(c) for c in both if bool(c.structure) == k), default=1e9) for k in (0, 1)
         ]
-        return 0.5 + TUNING.lean * math.tanh(
-            np.nan_to_num((least[0] - least[1] + TUNING.head_start) / TUNING.lead)
-        )
+        return 0.5 + TUNING.lean * math.tanh(np.nan_to_num((least[0] - least[1]) / TUNING.lead))
 
     def effort(self, plan: Plan) -> int:
         """The models that are fitted for one child."""

@@ -134,6 +134,7 @@ class Examiner:
         run = self._run(program, plan.whitened)
         if (found := assessed(problem, program, run, bred.charge)).risk == math.inf:
             return None
+        found = found._replace(hedged=found.hedged - TUNING.readable)
         for name, each in zip(model.outputs, found.disturbances, strict=True):
             model = model.with_equation(model.defined[name]._replace(disturbance=each))
         traits = Traits(plan.island, plan.generation, zlib.crc32(program.code.data))

@@ -25,7 +25,7 @@ from workbench.search.methods.states.structure import Structure
 from workbench.search.population import Candidate, Population
 
 _MOST_INPUTS = 8  # of a founder
-_POOR = 0.3  # of the variance: while founders leave more, further ones are tried
+_POOR, _MOST_FOUNDERS = 0.3, 12  # while founders leave more of the variance, others are tried
 _HOPELESS = 1e3  # times the variance
 _NODES_A_NUMBER, _RUNGE_KUTTA = 3, 2.5
 _WHITENED, _COARSE = 1, 2  # the flags in an island's number
@@ -71,19 +71,17 @@ def descents(
     states: int,
     rng: Random,
 ) -> list[Descent]:
-    """Go on with the lines that gain on the best of `models`, and else restart from one or none.
+    """Go on with the lines that gained in their last climb, and else restart from a model or none.
 
     That is one of low risk or, under goals, as often one of the front.
     """
     ranked = sorted(models.candidates, key=risk_of)
     sound = [each for each in ranked if not each.diverged]
-    lead = risk_of((sound or ranked)[0]) if ranked else 0.0
     most = int(min(most, largest / _NODES_A_NUMBER))
     plans = [
         Descent(each.traits.island, generation, most, states, largest, each)
         for each in ranked
-        if each.traits.born == generation - 1
-        and -each.traits.merit > TUNING.pace * (risk_of(each) - lead)
+        if each.traits.born == generation - 1 and each.traits.merit < 0
     ][: count + 1]
     while len(plans) < count:
         whitened, coarse = rng.random() < TUNING.whitened, rng.random() < TUNING.coarse
@@ -135,8 +133,8 @@ class StateBreeder:
         strongest = sorted(self._inputs, key=lambda column: -problem.evidence[column].max())
         context = context._replace(inputs={c: self._inputs[c] for c in strongest[:_MOST_INPUTS]})
         best = founder(bench, context, self._clues)
-        for tried in range(1, 4 * TUNING.founders):
-            if tried >= TUNING.founders and best.loss < _POOR * bench.records.measured.size:
+        for _ in range(_MOST_FOUNDERS - 1):
+            if best.loss < _POOR * bench.records.measured.size:
                 break
             best = min(best, founder(bench, context, self._clues), key=lambda each: each.loss)
         return best

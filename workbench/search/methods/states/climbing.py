@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from workbench.fitting.constants import TUNING
@@ -13,7 +14,7 @@ from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.moves import drafts
 from workbench.search.methods.states.screening import prune
 from workbench.search.methods.states.shapes import LINE
-from workbench.search.methods.states.structure import Structure
+from workbench.search.methods.states.structure import Sketch, Structure
 
 _QUICKEST = 1.2, 2.0  # rates of decay a step, which the midpoint rule and Runge-Kutta still follow
 
@@ -25,19 +26,14 @@ def numbers(structure: Structure) -> int:
 
 def charge(structure: Structure) -> float:
     """The fitted numbers and hidden starts, plus a charge for each choice of structure."""
-    bends = sum(factor.shape != LINE for factor in structure.factors())
-    products = sum(len(term.factors[1:]) for term in structure.terms)
     sources = structure.sources()
+    bends = sum(factor.shape != LINE for factor in structure.factors())
+    corners = len(structure.limits) + sum(bool(each.play) for each in sources)
+    products = sum(len(term.factors[1:]) for term in structure.terms)
     delays = sum(bool(each.delay) for each in sources)
-    delays += 4 * (len(sources) - len({each.column for each in sources}))
-    return (
-        numbers(structure)
-        + max(len(structure.starts) - 1, 0)
-        + bends
-        + 0.7 * products
-        + len(sources)
-        + 0.5 * delays
-    )
+    twins = len(sources) - len({each.column for each in sources})
+    choices = max(len(structure.starts) - 1, 0) + bends + len(sources)
+    return numbers(structure) + choices + 1.5 * corners + 0.7 * products + 0.5 * delays + 2 * twins
 
 
 class Climber(NamedTuple):
@@ -66,18 +62,15 @@ def _is_sound(structure: Structure, bench: Bench, max_lag: int) -> bool:
     return followed and all(structure.value(each.delay) < max_lag for each in structure.sources())
 
 
-def _tried(
-    parent: Fitted, draft: Structure, context: Context, bar: float
-) -> tuple[float, Fitted] | None:
-    """The draft as fitted, and by how much it lowers the cost, if that is by more than `bar`."""
+def _tried(parent: Fitted, draft: Structure, context: Context, bar: float) -> Fitted | None:
+    """The draft as fitted, if it lowers the cost by more than `bar`."""
     rise = context.price * (charge(draft) - charge(parent.structure))
     useful = parent.loss * math.exp(min(-bar - rise, 50.0))
     child = parent.with_structure(draft).tuned(
         Effort(TUNING.system_iterations, TUNING.tolerance, useful, seeding=True)
     )
-    if not (child.loss < useful and _is_sound(child.structure, child.bench, context.max_lag)):
-        return None
-    return math.log(parent.loss / (child.loss + 1e-300)) - rise, child
+    better = child.loss < useful and _is_sound(child.structure, child.bench, context.max_lag)
+    return child if better else None
 
 
 def climb(
@@ -86,38 +79,34 @@ def climb(
     """The best that so many `fits` lead to, with at `most` so many numbers and states.
 
     The first step may raise the cost by `slack`.
-
-    While a fit is poor, almost any new term helps a little, and would stand in the way of the
-    right one. So a small gain from a longer draft waits until some others have been tried.
     """
-    best, waiting, worth, waited = start, None, 0.0, 0
+    best = start
     for _ in range(4 * fits):
         parent = best.fitted
+        allowed = max(most[0], numbers(parent.structure) - 1)
         for draft in drafts(parent, context):
-            if (
-                numbers(draft) > max(most[0], numbers(parent.structure) - 1)
-                or len(draft.starts) > most[1]
-            ):
-                continue
-            longer = max(charge(draft) - charge(parent.structure), 0.0)
-            fits, waited = fits - 1, waited + 1
-            if tried := _tried(
-                parent, draft, context, max(TUNING.least_gain, worth * longer) - slack
-            ):
-                waiting, worth = tried[1], tried[0] / longer if longer and not slack else math.inf
-                if worth > TUNING.clear_gain:
+            if numbers(draft) <= allowed and len(draft.starts) <= most[1]:
+                fits -= 1
+                if child := _tried(parent, draft, context, TUNING.least_gain - slack):
+                    best, slack = best.moved(child), 0.0
                     break
-        if waiting and (worth > TUNING.clear_gain or waited > TUNING.rivals or fits <= 0):
-            best, waiting, worth, waited, slack = best.moved(waiting), None, 0.0, 0, 0.0
         if fits <= 0:
             break
     return best
 
 
 def pruned(best: Climber, context: Context) -> Climber:
-    """The fit without every term that is not worth its price."""
+    """The fit without each limit that it never reaches, and each term not worth its price."""
+    fitted, sketch = best.fitted, Sketch(best.fitted.structure)
+    sketch.limits = [
+        each
+        for each in sketch.limits
+        if (each.side * (fitted.states[each.state] - sketch.values[each.level])).max() >= 0
+    ]
+    if len(sketch.limits) < len(fitted.structure.limits):
+        best = best._replace(fitted=replace(fitted.with_structure(sketch.done()), loss=fitted.loss))
     while (draft := next(prune(best.fitted, context, False), None)) and (
         tried := _tried(best.fitted, draft, context, 0.0)
     ):
-        best = best.moved(tried[1])
+        best = best.moved(tried)
     return best

@@ -21,9 +21,10 @@ from workbench.search.methods.states.draws import (
     time_constant,
 )
 from workbench.search.methods.states.fits import Fitted, anchors
-from workbench.search.methods.states.structure import Factor, Sketch
+from workbench.search.methods.states.structure import Factor, Sketch, Variable
 
 _FOLDED = 0.25  # the share of founders whose output is rectified
+_APART = 0.4  # and of those in which one of several inputs has a lag of its own
 
 Mode = tuple[float, float]
 """A time constant and, if it rings, a period: in samples."""
@@ -84,9 +85,14 @@ def founder(bench: Bench, context: Context, clues: Sequence[Clues]) -> Fitted:
     coupled = len(clues) > 1 and rng.random() < 0.5
     for j, own in enumerate(clues):
         lags = rng.choice(own.delays)
-        sources = [delayed(sketch, c, lags[c]) for c in context.inputs]
+        sources: list[Variable] = [delayed(sketch, c, lags[c]) for c in context.inputs]
         drive = [(1e-3, (Factor(source),)) for source in sources]
         modes = _modes(own, bench.stride, context)
+        if sources[1:] and rng.random() < _APART:
+            modes, place = [max(modes)], rng.randrange(len(sources))
+            tau = 1.2 * time_constant(bench.stride, context)
+            sources[place] = lagging(sketch, [(1.0, drive[place][1])], tau)
+            drive[place] = 1e-3, (Factor(sources[place]),)
         for tau, period in [max(modes)] if coupled else modes:
             drive = [(1.0, (Factor(lagging(sketch, drive, tau, period)),))]
         ends.append(drive[0][1][0])

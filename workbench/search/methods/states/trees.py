@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
+from itertools import groupby
 
 from workbench.model.expression.nodes import Call, Node, Number, call, total
 from workbench.search.methods.states.shapes import BOUNDS, ROOT, SHAPES, ZERO
 from workbench.search.methods.states.structure import Factor, Limit, Structure, Term, Variable
 
 Reader = Callable[[Variable], Node]
+_POWERS = {2: "square", 3: "cube"}
 
 
 class Trees:
@@ -47,10 +49,11 @@ class Trees:
         )
 
     def product(self, factors: Iterable[Factor], read: Reader) -> Node:
-        """The product of one or more factors."""
-        trees = [self.factor(factor, read) for factor in factors]
-        if trees[1:] and trees.count(trees[0]) == len(trees) <= 3:
-            return call("square" if len(trees) == 2 else "cube", trees[0])
+        """The product of one or more factors, of which like ones stand together."""
+        trees: list[Node] = []
+        for factor, likes in groupby(factors):
+            tree, power = self.factor(factor, read), len([*likes])
+            trees += [call(_POWERS[power], tree)] if power in _POWERS else [tree] * power
         return reduce(lambda a, b: Call("mul", (a, b)), trees)
 
     def term(self, term: Term, read: Reader) -> Node:

@@ -15,7 +15,7 @@ from workbench.search.methods.states.structure import Factor, Sketch, Source, St
 
 _FAR = 6.0  # deviations from zero, past which a product is written about a round value
 _ROUND_OFF = 1e-10
-_UNTIED = 5  # the rank from which a scale only makes a weight 1, and so may have either sign
+_UNTIED = 1  # the rank from which a scale only makes a weight ±1, and so may have either sign
 
 
 class Change(NamedTuple):
