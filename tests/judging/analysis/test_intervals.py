@@ -179,3 +179,30 @@ def test_a_dead_zone_at_the_mean_inputs_gives_no_single_gain():
     table = pd.DataFrame({"u": steps(rng, 600, 20)})
     table["y"] = model.simulate(table) + rng.normal(0, 0.01, 600)
     assert "no single gain" in told(model, wb.Dataset(table, "u", "y"))
+
+
+@pytest.mark.parametrize("shown", ["x", "min(x, 1.2)"])
+def test_a_gain_that_is_set_to_one_has_the_interval_of_a_fitted_one(shown):
+    rng, text = np.random.default_rng(0), f"hidden x\nd(x)/dt = (u - x)/10\ny = {shown}"
+    table = pd.DataFrame({"u": steps(rng, 900, 45)})
+    table["y"] = wb.Model.parse(text).simulate(table) + rng.normal(0, 0.05, 900)
+    model, data = fitted(table, text)
+    model = replace(model, origin=replace(model.origin, rivals=((model.equation(), 1.0),) * 4))
+    free = fitted(table, text.replace("(u", "(1.1*u"))
+    assert np.ptp(ends(model, data)) == pytest.approx(np.ptp(ends(*free)), rel=0.5)
+    assert np.isfinite(ends(model, data, figure="delay")).all()
+    assert "'y' is 1 (95%" in told(model, data)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hidden x\nx[k] = min(u[k], max(u[k] - 0.5, x[k-1]))\ny[k] = 0.8*y[k-1] + 0.3*x[k-1]",
+        "y = 2*max(u - 1, 0)",
+    ],
+)
+def test_play_or_a_steady_dead_zone_gives_no_single_gain(text):
+    rng, model = np.random.default_rng(0), wb.Model.parse(text)
+    table = pd.DataFrame({"u": steps(rng, 600, 20)})
+    table["y"] = model.simulate(table) + rng.normal(0, 0.01, 600)
+    assert "no single gain" in told(model, wb.Dataset(table, "u", "y", dynamic=model.dynamic))

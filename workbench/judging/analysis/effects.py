@@ -14,7 +14,7 @@ from workbench.judging.analysis import operating
 from workbench.judging.analysis.figures import FIGURES, SmallSteps
 from workbench.judging.analysis.intervals import Opinion, interval
 from workbench.judging.analysis.operating import Point
-from workbench.judging.analysis.opinions import Opinions
+from workbench.judging.analysis.opinions import Opinions, is_one
 from workbench.judging.analysis.responses import surroundings
 from workbench.judging.analysis.runs import by_output
 from workbench.judging.outputs import chosen_outputs
@@ -114,7 +114,7 @@ class _Doubts:
             for name, (*own, wide) in self._own.doubting(output, moving).items():
                 shared = [each._replace(weight=1 / len(own)) for each in own]
                 for rival, odds in self._rivals:
-                    if each := rival.own(output, name):
+                    if (each := rival.own(output, name)) and not is_one(each.figures[0]):
                         shared.append(each._replace(weight=odds))
                 total = sum(each.weight for each in shared)
                 found[name] = [*shared, wide._replace(weight=wide.weight * total)]

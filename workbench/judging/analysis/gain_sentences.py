@@ -8,6 +8,7 @@ import pandas as pd
 
 from workbench.data import Dataset
 from workbench.judging.analysis.effects import gains
+from workbench.judging.analysis.operating import steady_states
 from workbench.judging.analysis.phrases import (
     amount,
     between,
@@ -17,10 +18,12 @@ from workbench.judging.analysis.phrases import (
     time_unit,
 )
 from workbench.judging.analysis.plant_tests import Cause, PlantTest, is_unknown, plant_test
+from workbench.judging.analysis.responses import step_response, surroundings
 from workbench.model.model import Model
 
 _MOST_TIMED, _MOST_NAMED = 4, 6  # gains that get a sentence each, and names in one sentence
 _VARIES = 0.25  # of a gain, over the operating range
+_SMALL, _STUCK = 1e-3, 0.1  # shares: of an input's range, and of the answer to the opposite step
 _CAUSES = {
     Cause.CONSTANT: "{inputs} never moved",
     Cause.UNMOVED_LOOP: "only the controller moved {inputs}, so this log does not give the plant",
@@ -51,13 +54,7 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
                 continue
             doubtful, read = is_unknown(row, data, output, name), name in model.dead_times[output]
             test = plant_test(model, data, output, name, row) if doubtful else None
-            jumps = test and test.cause == Cause.TOO_WEAK and row["gain low"] == -row["gain high"]
-            if (
-                read
-                and model.has_corners
-                and math.isfinite(row["gain"])
-                and (jumps or not row["gain"])
-            ):
+            if read and math.isfinite(row["gain"]) and _is_cornered(model, data, output, name):
                 sentences.append(
                     f"There is no single gain from {name!r} to {output!r}: at the mean inputs the "
                     "model has play or a limit. See its response to a large step."
@@ -81,6 +78,22 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
                 f"No effect on {output!r} was found, but these gains could hide: {_first(absent)}."
             )
     return sentences + [_unknown(data, cause, each) for cause, each in unknown.items()]
+
+
+def _is_cornered(model: Model, data: Dataset, output: str, name: str) -> bool:
+    """Whether a small step up or down from the mean inputs meets play or a limit."""
+    if not model.has_corners:
+        return False
+    model, point, ranges = surroundings(model, data)
+    size, sides = _SMALL * np.ptp(ranges[name]), np.array([1.0, -1.0])
+    if not size:
+        return False
+    if model.dynamic:
+        ends = [step_response(model, name, size * n, point, output=output).iloc[-1] for n in sides]
+    else:
+        around = steady_states(model, {**point, name: point[name] + size * sides})
+        ends = [*around.gains[:, model.outputs.index(output), model.inputs.index(name)]]
+    return bool(np.abs(ends).min() <= _STUCK * np.abs(ends).max())
 
 
 def _first(parts: list[str]) -> str:

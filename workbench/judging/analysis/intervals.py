@@ -10,7 +10,7 @@ from workbench.judging.analysis.figures import FIGURES
 from workbench.judging.analysis.uncertainty import Fit
 
 _TAIL = 0.025
-_REACHES = np.geomspace(1e-3, 1e4, 1600)  # in standard errors, and 1% apart
+_NEAREST, _FURTHEST, _APART = 1e-3, 1e4, 0.01  # in standard errors, and as a share
 
 
 class Opinion(NamedTuple):
@@ -69,10 +69,13 @@ def interval(opinions: list[Opinion], figure: int, value: float) -> tuple[float,
         abs(each.covariance[figure, figure]) ** 0.5 + abs(each.figures[figure] - value)
         for each in opinions
     ]
-    scale = max(np.median(np.nan_to_num(spreads, posinf=0.0)), 1e-9 * abs(value), 1e-100)
+    # Where a structure fixes the figure, most spreads are round-off, and the others lie far beyond.
+    size = abs(value) + bool(figure)
+    scale = max(np.median(np.nan_to_num(spreads, posinf=0.0)), 1e-9 * size, 1e-100)
+    reaches = np.exp(np.arange(*np.log([_NEAREST * scale, max(_FURTHEST * scale, size)]), _APART))
 
     def end(side: int) -> float:
-        values = value + side * scale * _REACHES
+        values = value + side * reaches
         below = weights @ np.array([each.below(figure, values) for each in opinions])
         beyond = values[side * (below - 0.5) >= 0.5 - _TAIL]
         return float(beyond[0]) if len(beyond) else side * math.inf

@@ -35,6 +35,7 @@ class _Lack(Enum):
     """What a model may lack."""
 
     INPUT = auto()  # one that it leaves out, and that acts as the others do
+    SCALE = auto()  # a number for a gain that was set to one
     DELAY = auto()
     BEND = auto()  # a curve that was fitted to the whole range may have the wrong slope here
     MODE = auto()  # a slower one
@@ -83,6 +84,7 @@ class Opinions:
 
         def opinion(name: str, lacks: set[_Lack], others: list[str]) -> Opinion | None:
             place, owners = self._place(output, name), (None, name, *others)
+            lacks = lacks | {_Lack.SCALE}
             added = [n for n, t in enumerate(terms) if t.lack in lacks and t.input in owners]
             if not any(terms[n].input == name for n in added):
                 return None
@@ -95,7 +97,8 @@ class Opinions:
         likeness, found = np.abs(np.atleast_2d(np.corrcoef([*inputs.values()]))), {}
         for name, alike in zip(inputs, likeness, strict=True):
             others = [[*inputs][i] for i in np.argsort(-alike, kind="stable")[: 1 + _MOST_OTHERS]]
-            plain = self.own(output, name) or opinion(name, {_Lack.INPUT, _Lack.START}, [])
+            plain = opinion(name, set(), []) or self.own(output, name)
+            plain = plain or opinion(name, {_Lack.INPUT, _Lack.START}, [])
             assert plain
             size = np.nanstd(self._aligned.measured[row]) / inputs[name].std()
             reach, found[name] = math.hypot(plain.figures[0], size / 2), [plain]
@@ -126,6 +129,8 @@ class Opinions:
             elif 0 < abs(gain := self._figures[place][0]) < math.inf:
                 own, moves = partial(self._like, place), signal - self._point[name]
                 answer, scaled = from_rest(own, moves), np.array([1.0, 0.0, 0.0])
+                if is_one(gain):
+                    yield _Term(_Lack.SCALE, name, answer, scaled)
                 if model.dynamic:
                     changes = np.diff(answer, prepend=0.0)
                     changes[bounds[:-1]] = 0.0
@@ -162,6 +167,11 @@ class Opinions:
         size, added = 1e-5 * gain.item(), lag(np.ones(steps.size))
         up, down = (Answer(gain + n, steps + n * added).figures[0, 0] for n in (size, -size))
         return np.asarray((up - down) / (2 * size))
+
+
+def is_one(gain: float) -> bool:
+    """Whether a gain is ±1 by a model's structure, which then says nothing of its doubt."""
+    return bool(abs(abs(gain) - 1) < 1e-9)
 
 
 def _tempered(plain: Opinion, wide: Opinion, reach: float) -> Opinion:
