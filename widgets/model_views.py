@@ -10,6 +10,7 @@ from widgets import figures
 from widgets.controls import Markup, bullets, counted, empty, tag
 from widgets.desk import PIN_LABELS, Desk, Pick
 from widgets.wording import short
+from workbench.judging.analysis.account import Account
 from workbench.judging.plots.drawing import with_unit
 from workbench.search.population import brief
 
@@ -65,7 +66,7 @@ def responses(desk: Desk, pick: Pick) -> Markup:
 def residuals(desk: Desk, pick: Pick) -> Markup:
     """The correlation tests: verdicts, hints and plots."""
     data = desk.search.data
-    tests = wb.correlation_tests(pick.model, data)
+    tests = Account(pick.model, data).tests
     passed = {
         True: ("✓ Passed: no trace of the inputs", "wb-done"),
         False: ("✗ Failed: the inputs leave a trace", "wb-error"),
@@ -73,6 +74,7 @@ def residuals(desk: Desk, pick: Pick) -> Markup:
     }[tests.passed]
     white = {True: [("✓ White", "wb-done")], False: [("Not white", "")], None: []}[tests.white]
     verdicts = [passed, *white, (f"Φ = {short(tests.excess)}", "")]
+    verdicts += [("Errors a sample ahead", "")] * (tests.kind == "one step" and data.dynamic)
     asides = [*tests.feedback, *tests.notes, *(f"Not testable: {n}" for n in tests.not_testable)]
     return _stack(
         tag("div", *(tag("span", words, kind=f"wb-chip {tone}") for words, tone in verdicts)),

@@ -12,6 +12,7 @@ import pytest
 
 import workbench as wb
 from tests.judging import heaters
+from tests.plants import closed_loop, steps
 from widgets import DataPanel, FrontPanel, GoalsPanel, ModelPanel, RunPanel, Workbench
 from workbench import Goal, cases
 
@@ -348,3 +349,13 @@ def test_the_panels_take_several_outputs():
         assert "<img" in panel.refresh().view.value
     assert f"<td>{panel.model.rmse(test)['T2']:.4g}</td>" in panel.view.value
     assert len(app.picture().axes) == 3
+
+
+def test_the_residuals_tab_agrees_with_the_recommendation_under_feedback():
+    rng = np.random.default_rng(0)
+    data = wb.Dataset(closed_loop(rng, steps(rng)), "u", "y")
+    panel = ModelPanel(wb.Search(data, seed=0))
+    panel.model = wb.refit("y[k] = 0.9*y[k-1] + 0.1*u[k-4] + 0.1", data, disturbance="auto")
+    assert not wb.correlation_tests(panel.model, data).passed
+    panel.tabs.value = "Residuals"
+    assert "Passed" in panel.refresh().view.value

@@ -206,3 +206,30 @@ def test_play_or_a_steady_dead_zone_gives_no_single_gain(text):
     table = pd.DataFrame({"u": steps(rng, 600, 20)})
     table["y"] = model.simulate(table) + rng.normal(0, 0.01, 600)
     assert "no single gain" in told(model, wb.Dataset(table, "u", "y", dynamic=model.dynamic))
+
+
+def test_a_constant_explains_nothing_of_what_moved_in_the_warm_up():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"u": steps(rng, 300), "y": rng.normal(0, 1, 300)})
+    table.loc[:29, "y"] += np.linspace(8, 0, 30)
+    model = wb.Model.parse("y[k] = 0\nwarmup 30")
+    assert "explains little, 0%," in told(model, wb.Dataset(table, "u", "y"))
+
+
+@pytest.mark.parametrize(("friction", "rings"), [(0.04, True), (0.3, False)])
+def test_a_resonance_is_not_passed_off_as_a_lag(friction, rings):
+    model = wb.Model.parse(f"hidden v\nd(y)/dt = v\nd(v)/dt = 0.1*u - 0.04*y - {friction}*v")
+    table = pd.DataFrame({"u": steps(rng := np.random.default_rng(0), 600)})
+    table["y"] = model.simulate(table) + rng.normal(0, 0.01, 600)
+    text = told(model, wb.Dataset(table, "u", "y"))
+    assert ("rings" in text) == rings
+    assert ("period of 32 samples and a damping ratio of 0.1," in text) == rings
+
+
+def test_each_output_is_set_beside_the_linear_model():
+    model, linear = (wb.Model.parse(f"p = 2*u\nq = {q}") for q in ("u + u**2", "u + 1"))
+    table = pd.DataFrame({"u": (rng := np.random.default_rng(0)).normal(size=200)})
+    table = table.join(model.simulate(table) + rng.normal(0, 0.1, (200, 2)))
+    (said,) = Account(model, wb.Dataset(table, "u", ["p", "q"])).beside_linear(linear)
+    assert "is no larger on 'p' and " in said
+    assert said.endswith("times as large on 'q'.")

@@ -19,12 +19,14 @@ from workbench.judging.analysis.linearisation import is_linear, linearise
 from workbench.judging.analysis.phrases import amount, duration, number, series
 from workbench.judging.analysis.responses import surroundings
 from workbench.judging.analysis.runs import free_run
-from workbench.judging.residuals import correlation_tests
+from workbench.judging.residuals import CorrelationTests, correlation_tests
+from workbench.model import simulation
 from workbench.model.model import Model
 from workbench.model.system import Disturbance
 
 _LITTLE, _MOSTLY = 0.5, 0.9  # shares of an output's variance
 _NEARLY, _NEARLY_AHEAD = 1.1, 1.01  # ratios of errors: in free run, and a sample ahead
+_RINGS, _OVERSHOOT = 0.5, 0.15  # a damping ratio, and about the overshoot that it gives
 _REMEMBERED = 256
 
 
@@ -44,6 +46,7 @@ class Account:
                 *self._feedback(),
                 *stability,
                 *gain_sentences(self.model, self._data, not stability),
+                *self._ringing(),
             ]
             if self._misread:
                 found.append("However well it fits, the model may be the controller's inverse.")
@@ -53,8 +56,8 @@ class Account:
 
     def is_matched_by(self, other: Model) -> bool:
         """Whether `other` errs by hardly more on any output, and is no less stable."""
-        ratio, ahead = self._ratio(other)
-        near = ratio <= (_NEARLY_AHEAD if ahead else _NEARLY)
+        ratios, ahead = self._ratios(other)
+        near = bool(ratios.max() <= (_NEARLY_AHEAD if ahead else _NEARLY))
         return near and (self._growth(other) < 0 or self._growth(self.model) >= 0)
 
     def beside_linear(self, linear: Model) -> list[str]:
@@ -62,14 +65,19 @@ class Account:
         if self._misread or not self.model.inputs:
             return []
         if is_linear(self.model):
+            if self._growth(self.model) > 0:  # such models are not bred
+                return ["This is a linear model: curvature is not sought in an unstable plant."]
             return ["This is a linear model: the search found no curvature worth its numbers."]
         if self.is_matched_by(linear):
             return ["A linear model does as well."]
-        ratio, ahead = self._ratio(linear)
-        if not 1 < ratio < math.inf:
+        ratios, ahead = self._ratios(linear)
+        if not 1 < ratios.max() < math.inf:
             return []
-        more = f"{number(ratio)} times as large" if ratio >= 2 else f"{ratio - 1:.0%} larger"
-        return [f"A linear model's error is {more}{', a sample ahead' * ahead}."]
+        more = [
+            _times(ratio) + f" on {name!r}" * (len(ratios) > 1)
+            for name, ratio in zip(self.model.outputs, ratios, strict=True)
+        ]
+        return [f"A linear model's error is {series(more)}{', a sample ahead' * ahead}."]
 
     @cached
     def _misread(self) -> set[str]:
@@ -85,10 +93,17 @@ class Account:
 
     @cached
     def _deviations(self) -> Floats:
-        return np.asarray(np.nanstd(self.model.align(self._data).measured, axis=1))
+        """Each output's, on the rows that are scored if it moves there."""
+        aligned, warmup = self.model.align(self._data), self.model.warmup
+        records = simulation.warmed(
+            aligned.signals, aligned.bounds, warmup, aligned.outputs, wait=True
+        )
+        scored = np.delete(aligned.measured, simulation.warm_rows(records), axis=1)
+        found = np.ma.masked_invalid(scored).std(axis=1).filled(0.0)
+        return np.where(found > 0, found, np.nanstd(aligned.measured, axis=1))
 
-    def _ratio(self, other: Model) -> tuple[float, bool]:
-        """Its largest error over the model's, and whether that is a sample ahead or in free run.
+    def _ratios(self, other: Model) -> tuple[Floats, bool]:
+        """Its errors over the model's, and whether they are a sample ahead or in free run.
 
         A free run says little of an unstable plant, or of one whose disturbance drifts.
         """
@@ -97,7 +112,7 @@ class Account:
         theirs, ours = (self._errors(each, 1 if ahead else None) for each in (other, self.model))
         floor = 1e-9 * self._deviations
         with np.errstate(all="ignore"):
-            return float(np.max((theirs + floor) / (ours + floor))), bool(ahead)
+            return (theirs + floor) / (ours + floor), bool(ahead)
 
     @cached
     def _explained(self) -> Floats:
@@ -131,6 +146,28 @@ class Account:
         return ["The plant does not settle: it integrates, or is far slower than this record."] * (
             growth == 0
         )
+
+    def _ringing(self) -> list[str]:
+        """A time constant and a delay alone would pass a resonance off as a lag."""
+        model = self.model
+        if self._misread or not (model.dynamic and self._growth(model) < 0):
+            return []
+        model, point, _ = surroundings(model, self._data)
+        poles = linearise(model, point).poles
+        rates = np.log(poles[(poles.imag > 0) & (np.abs(poles) < 1)])
+        rates = rates[-rates.real < _RINGS * np.abs(rates)]
+        if not len(rates):
+            return []
+        rate, steps = rates[0], SmallSteps(model, point)
+        gains, answers = steps.over(2 * math.pi / rate.imag)
+        if not ((answers / gains[..., None])[gains != 0] > 1 + _OVERSHOOT).any():
+            return []
+        period = duration(2 * math.pi / rate.imag, self._data.period)
+        return [
+            f"The model overshoots and rings, with a period of {period} and a damping ratio of "
+            f"{number(-rate.real / abs(rate))}, so a time constant and a delay describe only "
+            "its rise."
+        ]
 
     def _fit(self, output: str) -> str:
         model, unit = self.model, self._data.units.get(output)
@@ -174,18 +211,15 @@ class Account:
             f"{', so the model explains little' * bool(driven < drift)}."
         )
 
-    def _verdict(self) -> str:
+    @cached
+    def tests(self) -> CorrelationTests:
+        """The residual tests: a sample ahead under feedback, a coloured disturbance or growth."""
         model, closed = self.model, {loop.input for loop in loops(self._data)}
         coloured = any(
             e.disturbance and (e.disturbance.ar or e.disturbance.ma) for e in model.equations
         )
         ahead = closed or coloured or not self._growth(model) < 0
-        if (self._explained > 1 - 1e-15).all():
-            return "The residuals are only round-off."
-        try:
-            tests = correlation_tests(model, self._data, kind="one step" if ahead else "free run")
-        except ValueError as error:
-            return f"The residuals cannot be tested. {error}"
+        tests = correlation_tests(model, self._data, kind="one step" if ahead else "free run")
         # A controller passes the residual of this very sample on to its input.
         curves = [
             replace(curve, values=np.append(0.0, curve.values[1:]))
@@ -193,12 +227,26 @@ class Account:
             else curve
             for curve in tests.curves
         ]
-        tests = replace(tests, curves=tuple(curves))
+        return replace(tests, curves=tuple(curves))
+
+    def _verdict(self) -> str:
+        if (self._explained > 1 - 1e-15).all():
+            return "The residuals are only round-off."
+        try:
+            tests = self.tests
+        except ValueError as error:
+            return f"The residuals cannot be tested. {error}"
         if tests.passed is None:
             return "The residuals cannot be tested against the inputs on this data."
         if tests.passed:
             return "The residuals hold no trace of the inputs."
         return f"The residual tests fail, so something may be missing ({tests.hints[0]})."
+
+
+def _times(ratio: float) -> str:
+    if ratio >= 2:
+        return f"{number(ratio)} times as large"
+    return f"{ratio - 1:.0%} larger" if ratio > 1.005 else "no larger"
 
 
 def _nature(own: Disturbance, period: float | None) -> str:

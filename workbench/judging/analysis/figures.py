@@ -59,6 +59,10 @@ class SmallSteps:
         self._model, self.point, self._plant = model, point, Lowered(step, step.program())
         self.answer = self._answer(self._plant.program)
 
+    def over(self, samples: float) -> Answer:
+        """The answer over at least so many `samples`."""
+        return self._answer(self._plant.program, int(min(samples, _LONGEST)) + 1)
+
     def _answer(self, program: Program, samples: int = _SHORTEST) -> Answer:
         """The answer over at least so many `samples`, and until it is well on its way."""
         model = self._model
