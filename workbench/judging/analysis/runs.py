@@ -15,7 +15,7 @@ from workbench.data import Aligned, Dataset, Tables
 from workbench.judging.outputs import chosen_outputs
 from workbench.model import simulation
 from workbench.model.expression import printing
-from workbench.model.expression.nodes import Number
+from workbench.model.expression.nodes import Call, Node, Number, call, signals, summands
 from workbench.model.model import Data, DivergenceError, Model, Run
 from workbench.model.system import Equation, Kind
 
@@ -55,6 +55,14 @@ def _rmse_or_infinity(
         return np.full(len(model.outputs), np.inf)
 
 
+def _parted(terms: tuple[Node, ...]) -> tuple[Node, ...]:
+    """The terms of an equation, with a lone `(a + b)/tau` as `a/tau` and `b/tau`."""
+    match terms:
+        case (Call("div", (above, below)),) if not signals(below):
+            return tuple(call("div", each, below) for each in summands(above))
+    return terms
+
+
 def contributions(model: Model, data: Tables | Dataset, warmup: int | None = None) -> pd.DataFrame:
     """For each term, its `mean` and `std` along the free run, in the unit of its equation.
 
@@ -65,7 +73,7 @@ def contributions(model: Model, data: Tables | Dataset, warmup: int | None = Non
     measured, tables = not np.isnan(aligned.measured).all(), {}
     heads = [f"rmse{f' of {name}' * (aligned.outputs > 1)} if held" for name in model.outputs]
     for name, terms, kind, *_ in model.equations:
-        rows, sampled = [], kind == Kind.DIFFERENCE
+        rows, sampled, terms = [], kind == Kind.DIFFERENCE, _parted(terms)
         for place, term in enumerate(terms):
             probe = Equation("\0term", (term,), kind if sampled else Kind.ALGEBRAIC, hidden=True)
             run = free_run(replace(model, equations=(*model.equations, probe)), aligned, warmup)
