@@ -208,5 +208,5 @@ def test_contributions_part_an_equation_that_is_written_over_its_time_constant()
         analysis.contributions(wb.Model.parse(f"d(T1)/dt = {rate}"), table)
         for rate in ("(2*Q1 + 3 - T1)/20", "0.1*Q1 + 0.15 - 0.05*T1")
     )
-    assert list(found.index) == ["2*Q1/20", "3/20", "-T1/20"]
+    assert list(found.index) == ["(2*Q1)/20", "3/20", "-T1/20"]
     assert found.to_numpy() == pytest.approx(spread.to_numpy())

@@ -100,7 +100,7 @@ class Account:
         )
         scored = np.delete(aligned.measured, simulation.warm_rows(records), axis=1)
         found = np.ma.masked_invalid(scored).std(axis=1).filled(0.0)
-        return np.where(found > 0, found, np.nanstd(aligned.measured, axis=1))
+        return np.asarray(np.where(found > 0, found, np.nanstd(aligned.measured, axis=1)))
 
     def _ratios(self, other: Model) -> tuple[Floats, bool]:
         """Its errors over the model's, and whether they are a sample ahead or in free run.

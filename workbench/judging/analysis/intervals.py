@@ -72,7 +72,8 @@ def interval(opinions: list[Opinion], figure: int, value: float) -> tuple[float,
     # Where a structure fixes the figure, most spreads are round-off, and the others lie far beyond.
     size = abs(value) + bool(figure)
     scale = max(np.median(np.nan_to_num(spreads, posinf=0.0)), 1e-9 * size, 1e-100)
-    reaches = np.exp(np.arange(*np.log([_NEAREST * scale, max(_FURTHEST * scale, size)]), _APART))
+    near, far = math.log(_NEAREST * scale), math.log(max(_FURTHEST * scale, size))
+    reaches = np.exp(np.arange(near, far, _APART))
 
     def end(side: int) -> float:
         values = value + side * reaches
