@@ -37,3 +37,12 @@ def closed_loop(rng, setpoint, *, reset=0.04, rate=0.0, late=0, dither=0.0, limi
         wanted = 0.6 * error + integral + rate * (error - before) + dither * rng.normal()
         u[k], before = np.clip(wanted, -limit, limit), error
     return pd.DataFrame({"setpoint": 50 + setpoint, "u": 40 + u, "y": 50 + y})
+
+
+def unstable_loop(rng, rows=600):
+    """y[k] = 1.05 y[k-1] + 0.1 u[k-1], held by feedback at setpoints that step."""
+    u, y = np.zeros((2, rows))
+    for k, setpoint in enumerate(steps(rng, rows - 1, 30), 1):
+        y[k] = 1.05 * y[k - 1] + 0.1 * u[k - 1] + 0.01 * rng.normal()
+        u[k] = 2 * (setpoint - y[k])
+    return pd.DataFrame({"u": u, "y": y})

@@ -14,6 +14,7 @@ import pytest
 import workbench as wb
 from tests import oracle
 from tests.judging.heaters import HEATERS, NOISE, TEXT, exact, logged
+from tests.plants import unstable_loop
 from tests.search.plant import PLANT, plant_table
 from workbench.cli import main
 from workbench.search.evolution import Evolution
@@ -319,3 +320,10 @@ def test_fit_gives_one_system_for_several_outputs(command):
     )
     assert "no column 'T3'" in command(f"fit heat.csv --output T1,T3 {quick}").err
     assert "each output alone" in command(f"fit heat.csv --output T1,Q2 --static {quick}").err
+
+
+def test_fit_scores_an_unstable_plant_a_sample_ahead(command):
+    unstable_loop(np.random.default_rng(0)).to_csv("loop.csv", index=False)
+    free, ahead = command(f"fit loop.csv {QUICK} --holdout 0.2").out.split("1-step-ahead RMSE")
+    assert "diverges" in free
+    assert re.search(r"recommended +0.0\d+ +0.0\d+", ahead)

@@ -12,7 +12,7 @@ import pytest
 
 import workbench as wb
 from tests.judging import heaters
-from tests.plants import closed_loop, steps
+from tests.plants import closed_loop, steps, unstable_loop
 from widgets import DataPanel, FrontPanel, GoalsPanel, ModelPanel, RunPanel, Workbench
 from workbench import Goal, cases
 
@@ -359,3 +359,13 @@ def test_the_residuals_tab_agrees_with_the_recommendation_under_feedback():
     assert not wb.correlation_tests(panel.model, data).passed
     panel.tabs.value = "Residuals"
     assert "Passed" in panel.refresh().view.value
+
+
+def test_an_unstable_plant_is_drawn_a_sample_ahead():
+    app = Workbench(wb.Dataset(unstable_loop(np.random.default_rng(0)), "u", "y"))
+    app.model = wb.Model.parse("y[k] = 1.05*y[k-1] + 0.1*u[k-1]\nnoise y = 0.01")
+    for tab in ("Residuals", "Simulation"):
+        app.model_panel.tabs.value = tab
+        assert "<img" in app.model_panel.refresh().view.value
+    labels = app.model_panel.picture().axes[0].get_legend_handles_labels()[1]
+    assert any("which diverges, a sample ahead, RMSE 0.0" in each for each in labels)

@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from workbench import Goal, Model, Search
+from workbench import Dataset, Goal, Model, Search
 from workbench.cli.arguments import names
 from workbench.cli.files import check_outputs
 from workbench.cli.scoring import Parts, datasets, describe, errors, show, with_units
@@ -68,7 +68,15 @@ def _conclude(search: Search, parts: Parts, linear: pd.DataFrame, options: Names
     if data.dynamic:
         warmup = search.problem.warmup if options.warmup is None else options.warmup
         heading += f", after a warm-up of {warmup}"
-    tables = {"recommended": errors(model, parts, options.warmup), "linear": linear}
+    own = errors(model, parts, options.warmup)
+    _compare(heading, data, {"recommended": own, "linear": linear})
+    if data.dynamic and (own == "diverges").any(axis=None):  # as for an unstable plant
+        models = {"recommended": model, "linear": search.linear}
+        ahead = {kind: errors(each, parts, options.warmup, 1) for kind, each in models.items()}
+        _compare(heading.replace("Free-run", "1-step-ahead"), data, ahead)
+
+
+def _compare(heading: str, data: Dataset, tables: dict[str, pd.DataFrame]) -> None:
     rows = with_units(data, data.outputs)
     both = pd.concat({kind: t.loc[[*data.outputs]].set_axis(rows) for kind, t in tables.items()})
     show(heading, (both if rows[1:] else both.droplevel(1)).to_string())

@@ -11,7 +11,16 @@ from scipy.signal import lfilter
 
 import workbench as wb
 from tests.luck import for_most_seeds
-from tests.plants import GAIN, LAG, TIME_CONSTANT, answer, closed_loop, open_loop, steps
+from tests.plants import (
+    GAIN,
+    LAG,
+    TIME_CONSTANT,
+    answer,
+    closed_loop,
+    open_loop,
+    steps,
+    unstable_loop,
+)
 from workbench.judging.analysis.account import Account
 from workbench.judging.analysis.intervals import Opinion, interval
 
@@ -163,11 +172,7 @@ def test_a_poor_model_is_said_to_be_poor(seed):
 
 
 def test_an_unstable_plant_is_said_to_be_so():
-    rng, (u, y) = np.random.default_rng(0), np.zeros((2, 600))
-    for k, setpoint in enumerate(steps(rng, 599, 30), 1):
-        y[k] = 1.05 * y[k - 1] + 0.1 * u[k - 1] + 0.01 * rng.normal()
-        u[k] = 2 * (setpoint - y[k])
-    data = wb.Dataset(pd.DataFrame({"u": u, "y": y}), "u", "y")
+    data = wb.Dataset(unstable_loop(np.random.default_rng(0)), "u", "y")
     text = told(wb.Model.parse("y[k] = 1.05*y[k-1] + 0.1*u[k-1]\nnoise y = 0.01"), data)
     assert "unstable: left alone, a deviation doubles every 14 samples" in text
     assert "sample ahead, it misses 'y' by 0.0" in text

@@ -34,10 +34,12 @@ def timed(model: Model, aligned: Aligned) -> Model:
     return model if own else replace(model, period=aligned.period)
 
 
-def free_run(model: Model, data: Data, warmup: int | None = None) -> Run:
-    """The free run whose errors `model.residuals` gives, also where nothing is measured."""
+def free_run(
+    model: Model, data: Data, warmup: int | None = None, horizon: int | None = None
+) -> Run:
+    """The run whose errors `model.residuals` gives, also where nothing is measured."""
     aligned = model.align(data)
-    return model.run(aligned, warmup, scoring=not np.isnan(aligned.measured).all())
+    return model.run(aligned, warmup, horizon, scoring=not np.isnan(aligned.measured).all())
 
 
 def rms(errors: Floats) -> float:

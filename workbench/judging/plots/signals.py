@@ -64,18 +64,27 @@ def simulation(
 
     `baseline` is a second model, such as `search.linear`, run from the same warm-up. A
     steady-state model is drawn as predicted against measured. Several outputs have a panel each.
+    If a model with `noise` diverges, as one of an unstable plant does, both predict a sample ahead.
     """
     outputs, units = chosen_outputs(model, output), drawing.units_of(model, data)
-    run, warm = _free_run(model, data, warmup)
+    horizon = _horizon(model, data, warmup)
+    run, warm = _free_run(model, data, warmup, horizon)
     aligned, outside = run.aligned, _outside(model, data, run.aligned)
-    curves = {"model": dict(zip(model.outputs, run.values, strict=False))}
+    ahead = " a sample ahead" * bool(horizon)
+    curves = {
+        "model" + ", which diverges," * bool(horizon) + ahead: dict(
+            zip(model.outputs, run.values, strict=False)
+        )
+    }
     if baseline is not None:
         if outputs.keys().isdisjoint(baseline.outputs):
             raise ValueError(f"The baseline is a model of another output, {baseline.output!r}.")
         try:
-            other = runs.free_run(baseline, data, model.warmup if warmup is None else warmup)
+            other = runs.free_run(
+                baseline, data, model.warmup if warmup is None else warmup, horizon
+            )
             rows = (aligned.values(other.aligned.series(row, "")) for row in other.values)
-            curves["baseline"] = dict(zip(baseline.outputs, rows, strict=False))
+            curves["baseline" + ahead] = dict(zip(baseline.outputs, rows, strict=False))
         except DivergenceError:
             curves["baseline, which diverges"] = dict.fromkeys(baseline.outputs, warm * np.nan)
     if model.dynamic:
@@ -175,9 +184,21 @@ def residuals(
     return drawing.one_or_all(found)
 
 
-def _free_run(model: Model, data: Tables | Dataset, warmup: int | None) -> tuple[Run, Flags]:
+def _horizon(model: Model, data: Tables | Dataset, warmup: int | None) -> int | None:
+    """1 if the model is fit only to predict the measured outputs, and else None."""
+    if any(each.noise for each in model.equations):
+        try:
+            runs.free_run(model, data, warmup)
+        except DivergenceError:
+            return None if np.isnan(model.align(data).measured).all() else 1
+    return None
+
+
+def _free_run(
+    model: Model, data: Tables | Dataset, warmup: int | None, horizon: int | None = None
+) -> tuple[Run, Flags]:
     """The run, and which rows are a warm-up. Without a measurement there is none."""
-    run = runs.free_run(model, data, warmup)
+    run = runs.free_run(model, data, warmup, horizon)
     if not run.values.size:
         raise ValueError("The data has no usable row to draw.")
     warm = np.zeros(run.records.rows, bool)
