@@ -114,13 +114,13 @@ def simulation(
         if model.dynamic:
             shade(ax, x, warm, **_WARM)
             shade(ax, x, outside, 0.025, color=RED, label=_OUTSIDE)
-            label(ax, y=title)
+            label(ax, y=title, width=16 if len(outputs) > 1 else 24)
         else:
             _ring(ax, measured, run.values[place], outside)
             middle = float(np.nan_to_num(np.fmin.reduce(measured)))
             ax.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, zorder=1)
             label(ax, f"measured {title}", f"predicted {title}", width=40)
-        legend(ax, 3 if model.dynamic else 1)
+        legend(ax, 3 if model.dynamic and not horizon else 1)
     return drawing.one_or_all(found)
 
 
