@@ -238,3 +238,16 @@ def test_each_output_is_set_beside_the_linear_model():
     (said,) = Account(model, wb.Dataset(table, "u", ["p", "q"])).beside_linear(linear)
     assert "is no larger on 'p' and " in said
     assert said.endswith("times as large on 'q'.")
+
+
+def test_no_interval_is_quoted_for_a_plant_that_never_settled():
+    u = np.repeat([0.0, 1.0], [10, 16])
+    table = open_loop(np.random.default_rng(0), u, drift=0.0, noise=0.03)
+    assert "to 'y' is unknown: the record is too short" in told(*fitted(table, disturbance="none"))
+
+
+def test_a_model_is_said_not_to_settle_at_inputs_that_were_never_held():
+    rng, text = np.random.default_rng(0), "y[k] = 0.8*y[k-1] + 0.05*y[k-1]**2 + 0.2*u[k-1]"
+    table = pd.DataFrame({"u": np.append(0.0, rng.normal(size=400))})
+    table["y"] = wb.Model.parse(text).simulate(table) + rng.normal(0, 0.005, 401)
+    assert "at some logged inputs the model does not settle" in told(*fitted(table, text))

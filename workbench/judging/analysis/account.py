@@ -65,9 +65,7 @@ class Account:
         if self._misread or not self.model.inputs:
             return []
         if is_linear(self.model):
-            if self._growth(self.model) > 0:  # such models are not bred
-                return ["This is a linear model: curvature is not sought in an unstable plant."]
-            return ["This is a linear model: the search found no curvature worth its numbers."]
+            return ["This is a linear model."]
         if self.is_matched_by(linear):
             return ["A linear model does as well."]
         ratios, ahead = self._ratios(linear)

@@ -119,23 +119,22 @@ def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
             unit, scale = time_unit(samples[figure], data.period)
             times.append(f"a {figure} of {estimate(samples * scale, unit)}")
     text += f", with {series(times)}" * bool(times)
-    if row["highest"] - row["lowest"] > _VARIES * abs(row["gain"]):
-        others = (
-            between(row["lowest"], row["highest"])
-            if np.isfinite(row[["lowest", "highest"]]).any()
-            else "any value"
-        )
+    if np.isinf(row[["lowest", "highest"]]).any():
+        text += ". That is at the mean inputs; at some logged inputs the model does not settle"
+    elif row["highest"] - row["lowest"] > _VARIES * abs(row["gain"]):
+        others = between(row["lowest"], row["highest"])
         text += f". That is at the mean inputs; over the data's range the gain is {others}"
     return f"{text}."
 
 
 def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.Series]]) -> str:
     tests = {test.input: test for _, test, _ in found}
-    channels = []
+    # Where the plant never settled, an interval rests on the model's form, and even its sign may.
+    channels, bounded = [], cause != Cause.TOO_SHORT
     for output, test, row in found:
         low, high = row["gain low"], row["gain high"]
         bounds = f" ({between(low, high)})" if math.isfinite(low) or math.isfinite(high) else ""
-        channels.append(f"from {test.input!r} to {output!r}{bounds}")
+        channels.append(f"from {test.input!r} to {output!r}{bounds * bounded}")
     partners = dict.fromkeys(
         repr(t.partner) for t in tests.values() if t.partner not in (None, *tests)
     )
@@ -151,5 +150,6 @@ def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.S
     hold = max(test.hold for _, test, _ in found)
     wait = f"for at least {duration(hold, data.period)}" if hold else "until the plant has settled"
     subject = ("The gains {} are" if found[1:] else "The gain {} is").format(_first(channels))
-    subject += " only roughly known" if all(_has_sign(row) for *_, row in found) else " unknown"
+    roughly = bounded and all(_has_sign(row) for *_, row in found)
+    subject += " only roughly known" if roughly else " unknown"
     return f"{subject}: {why}. To find out, {how}, and hold each level {wait}."

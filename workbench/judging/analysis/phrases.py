@@ -32,7 +32,8 @@ def time_unit(samples: float, period: float | None) -> tuple[str, float]:
 def duration(samples: float, period: float | None) -> str:
     """A rough time, in samples if there is no `period`."""
     unit, scale = time_unit(samples, period)
-    return amount(samples * scale, unit)
+    text = amount(samples * scale, unit)
+    return "1 sample" if text == "1 samples" else text
 
 
 def between(low: float, high: float, digits: int = 2) -> str:

@@ -114,7 +114,7 @@ def simulation(
         if model.dynamic:
             shade(ax, x, warm, **_WARM)
             shade(ax, x, outside, 0.025, color=RED, label=_OUTSIDE)
-            label(ax, y=title, width=16 if len(outputs) > 1 else 24)
+            label(ax, y=title, width=16 if len(outputs) > 1 else 32)
         else:
             _ring(ax, measured, run.values[place], outside)
             middle = float(np.nan_to_num(np.fmin.reduce(measured)))
