@@ -16,13 +16,13 @@ def levels(*values):
 
 
 def test_dissent_is_the_distance_from_the_median_over_the_usual_one():
-    found = dissent(levels(0, 1, 2, 4, 12), np.zeros(5))
-    assert found == pytest.approx(np.log1p(np.array([4, 1, 0, 4, 100]) / 4))
+    found = dissent(levels(0, 1, 2, 4, 12), np.zeros(5), np.ones(1))
+    assert found == pytest.approx(np.log1p(np.array([4, 1, 0, 4, 100]) / (4 + 1)))
 
 
 def test_a_model_that_is_far_ahead_of_the_rest_is_not_outvoted():
     risks = np.array([0, 3, 3, 3, np.inf])
-    assert (risks + dissent(levels(9, 1, 1, 1, 1), risks)).argmin() == 0
+    assert (risks + dissent(levels(9, 1, 1, 1, 1), risks, np.ones(1))).argmin() == 0
 
 
 @given(st.integers(0, 1000), st.floats(1e-6, 1e6), st.floats(-100, 100))
@@ -30,7 +30,8 @@ def test_dissent_has_no_unit(seed, scale, shift):
     rng = np.random.default_rng(seed)
     runs, risks = rng.normal(size=(7, 2, 20)), rng.uniform(0, 0.3, 7)
     other = (runs + shift) * np.array([[scale], [1.0]])
-    assert dissent(other, risks + shift) == pytest.approx(dissent(runs, risks))
+    found = dissent(other, risks + shift, np.array([scale**2, 1.0]))
+    assert found == pytest.approx(dissent(runs, risks, np.ones(2)))
 
 
 @pytest.mark.parametrize(("error", "rise"), [(0.5, 0.0), (1.0, 0.0), (3.0, np.log(3))])

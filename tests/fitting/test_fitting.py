@@ -11,7 +11,7 @@ from workbench.fitting import criteria
 from workbench.fitting.problem import Problem
 from workbench.fitting.risk import assessed
 from workbench.fitting.stress import StressTest
-from workbench.fitting.tuning import best_run
+from workbench.fitting.tuning import best_run, inverse_of
 
 
 def first_order(rows=500, noise=0.05, pole=0.8, delay=1, seed=0):
@@ -159,3 +159,9 @@ def test_a_drifting_disturbance_does_not_get_a_nearly_integrating_yardstick():
     data = wb.Dataset(table.assign(y=table["y"] + drift[0], idle=drift[1]), output="y")
     shifted = table.assign(idle=drift[1].max())
     assert wb.linear_model(data).rmse(shifted, 30) < 2 * np.abs(drift[0]).max()
+
+
+@given(st.lists(st.sampled_from([0.0, -1e-30, 1e-300, 1.0, 1e20]), min_size=9, max_size=9))
+def test_products_that_rounding_has_spoilt_still_have_an_inverse(entries):
+    with np.errstate(over="ignore"):
+        assert not np.isnan(inverse_of(np.reshape(entries, (3, 3)))).any()

@@ -20,11 +20,11 @@ def trial_run(problem: Problem, program: Program) -> Floats:
     return np.nan_to_num(simulation.estimated(program, records)[:, records.segments[0, 1] :: 2])
 
 
-def dissent(runs: Floats, risks: Floats) -> Floats:
+def dissent(runs: Floats, risks: Floats, variances: Floats) -> Floats:
     """ln(1 + d/D) for each of some `runs`, [model, output, row], as a mean over the outputs.
 
-    d is its mean square distance from the median run, and D the median of d. Both medians give
-    more weight to the models of lower risk.
+    d is its mean square distance from the median run, and D the median of d plus the `variances`
+    that no model explains. Both medians give more weight to the models of lower risk.
     """
     weights = np.exp((risks.min() - risks) / TUNING.agreement)
 
@@ -32,6 +32,4 @@ def dissent(runs: Floats, risks: Floats) -> Floats:
         return np.quantile(values, 0.5, axis=0, weights=weights, method="inverted_cdf")
 
     distances = np.mean((runs - median(runs)).clip(-1e100, 1e100) ** 2, axis=2)
-    usual = median(distances)
-    ratios = np.divide(distances, usual, out=np.zeros_like(distances), where=usual > 0)
-    return np.asarray(np.log1p(ratios).mean(axis=1))
+    return np.asarray(np.log1p(distances / (median(distances) + variances)).mean(axis=1))

@@ -14,17 +14,15 @@ class Tuning:
 
     # The effort for state equations: half, give or take `lean` once their risk leads by `lead`.
     lean: float = 0.38
-    lead: float = 0.1
+    lead: float = 0.5
     sums_a_system: int = 5  # children of one line that take as long as one of state equations
 
     # A climb.
-    boldness: float = 0.75  # complexity is cheaper in it, since its gains may need further steps
     least_gain: float = 1e-3
     tolerance: float = 2e-4  # the share of the loss that a step of a fit must promise
     kick: float = 0.5  # the most by which a first step may raise the cost
 
     # State equations.
-    system_boldness: float = 1.5
     system_fits: int = 48
     system_iterations: int = 8
     restarts: float = 0.25  # the share of new lines of descent that begin from a known model
@@ -46,12 +44,10 @@ class Tuning:
     island_patience: int = 8  # generations
     island_floor: float = 0.3  # the weight of an island that is far behind,
     island_gap: float = 0.3  # and the risk by which that is measured
-    quick: float = 8.0  # samples: a filter this quick forgets its start within a short warm-up
 
     # The choice.
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
     agreement: float = 0.4  # the risk by which a model's say in the consensus then falls by e
-    loose: float = 0.8  # the variance that doubt in the numbers may add, over the errors' own
     readable: float = 0.15  # what state equations may lag a sum by in a hedge, and be preferred
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 

@@ -1,7 +1,7 @@
 """The criterion by which models are chosen: Schwarz's, under each one's fitted disturbance.
 
-A likelihood means something only if some model is right, and the data settles it. So the likeliest
-model is tested. Unless it `is_trusted`, the criterion `hedged` takes the place of `risk`.
+A likelihood means something only if some model is right. So the likeliest model is tested.
+If it `misfits`, the criterion `hedged` takes the place of `risk`.
 """
 
 import math
@@ -11,11 +11,9 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting import criteria
-from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import CANDIDATES, WHITE, Explanation, Remainder, follows
 from workbench.fitting.problem import Problem
-from workbench.fitting.stress import shuffled_records
-from workbench.fitting.tuning import best_run, covariance, gram, noise_rows
+from workbench.fitting.tuning import best_run
 from workbench.model import simulation
 from workbench.model.kernels.program import Program
 from workbench.model.system import Disturbance
@@ -85,34 +83,22 @@ def start_up(problem: Problem, best: Floats, used: Floats) -> float:
     return float(np.nan_to_num(np.log(ratios).mean(), nan=math.inf).clip(0.0, _WORST)) / 2
 
 
-def _leverage(problem: Problem, program: Program) -> float:
-    """The variance that doubt in the numbers gives a run on new inputs, over the errors' own."""
-    variances, correlation = _sizes(problem, best_run(program, problem.cleaned))
-    shuffled = shuffled_records(problem)
-    whitened = criteria.whitened_variance(1.0, correlation) * variances
-    noise = noise_rows(criteria.whitening(correlation), whitened)
-    spread = covariance(program, problem.sample, noise)
-    total = abs(float(np.sum(spread * gram(program, shuffled, noise_rows(0.0, variances)))))
-    return total * problem.sample_count / problem.count / int(simulation.scored(shuffled).sum())
+def misfits(problem: Problem, program: Program) -> bool:
+    """Whether a plant's innovations, or their size, follow its inputs and its run.
 
-
-def is_trusted(problem: Problem, program: Program) -> bool:
-    """Whether a plant's likelihood can be taken at its word.
-
-    It cannot if the innovations, or their size, follow the inputs and the run. Nor can it if the
-    disturbance leaves the numbers too much in doubt for new inputs.
+    Those of an exact fit are rounding errors, which do.
     """
     records, run = problem.sample, best_run(program, problem.sample, True)
     if not (problem.is_dense and np.abs(run).max() < 1e100):
-        return False
-    inputs, white = np.roll(records.signals[: len(problem.columns)], 1, axis=1), True
+        return True
+    inputs = np.roll(records.signals[: len(problem.columns)], 1, axis=1)
     for measured, own, part in zip(records.measured, run, problem.parts, strict=True):
         left = Remainder(measured - own, records.segments, part.round_off**0.5)
-        found = left.best(CANDIDATES)
-        if follows(left.innovations(found.disturbance), np.vstack([inputs, run])):
-            return False
-        white &= found.orders == WHITE
-    return white or _leverage(problem, program) <= TUNING.loose
+        found = left.best(CANDIDATES).disturbance
+        exact = found.deviation**2 <= 2 * part.round_off
+        if not exact and follows(left.innovations(found), np.vstack([inputs, run])):
+            return True
+    return False
 
 
 def tracked_risk(problem: Problem, program: Program, charge: float) -> float:

@@ -79,14 +79,13 @@ def tune(
     whitening: float = 0.0,
     tolerance: float = 1e-9,
     useful: float = math.inf,
-    slowest: float = math.inf,
 ) -> Fit:
     """Levenberg-Marquardt from the program's own numbers, on those at `free` or on all.
 
     What a warm-up leaves open of each segment's initial state is fitted with them.
     """
     free = parameters(program) if free is None else free
-    effort = Effort(iterations, tolerance, useful, slowest, True)
+    effort = Effort(iterations, tolerance, useful, seeding=True)
     values, loss, totals, _, _ = _solved(program, records, free, NO_SITES, whitening, effort)
     squares, lagged, _ = totals
     return Fit(values, loss, squares, lagged) if loss < math.inf else Fit(values, loss, loss, 0.0)
@@ -146,26 +145,18 @@ def normal_equations(
     return lower if loss < math.inf else np.full_like(lower, math.inf)
 
 
-def gram(program: Program, records: Records, whitening: Whitening) -> Floats:
-    """JᵀJ, where J holds the whitened free run's derivatives by the tuned numbers."""
-    lower = normal_equations(program, records, whitening, parameters(program))[:-1, :-1]
-    full: Floats = lower + lower.T
-    np.fill_diagonal(full, lower.diagonal())
-    return full
-
-
 def covariance(program: Program, records: Records, whitening: Whitening) -> Floats:
-    """The inverse of `gram`: the numbers' covariance, for a whitened noise of unit variance."""
-    return inverse_of(gram(program, records, whitening))
+    """The covariance of the tuned numbers, for a whitened noise of unit variance."""
+    return inverse_of(normal_equations(program, records, whitening, parameters(program))[:-1, :-1])
 
 
 def inverse_of(lower: Floats) -> Floats:
     """The inverse of the symmetric matrix that has this lower triangle."""
     products = np.tril(lower) + np.tril(lower, -1).T
     products[~np.isfinite(products)] = 0.0
-    scale = np.sqrt(products.diagonal()) + 1e-150
+    scale = np.sqrt(np.abs(products.diagonal())) + 1e-150
     scales = scale[:, None] * scale
-    products /= scales
+    products = products.clip(-scales, scales) / scales  # rounding can leave a correlation past 1
     np.fill_diagonal(products, 1.0 + 1e-10)  # numbers may be redundant
     inverse: Floats = np.linalg.inv(products) / scales
     return inverse

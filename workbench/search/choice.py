@@ -62,15 +62,17 @@ class Chooser:
         prices *= criteria.rate(max(count // horizon, min(count, 20)))
         return np.log(np.maximum(squares, self._problem.round_off)) + prices, False
 
-    def _best(self, models: Population, risks: Floats, hedged: bool) -> int:
-        """The first stable model or, under a hedge, that of least risk and `dissent` together."""
+    def _best(self, models: Population, risks: Floats, voted: bool) -> int:
+        """The first stable model or, if `voted`, that of least risk and `dissent` together."""
         stable = (row for row, each in enumerate(models.candidates) if self._is_stable(each))
-        if not (rows := list(islice(stable, _VOTERS if hedged else 1))):
+        if not (rows := list(islice(stable, _VOTERS if voted else 1))):
             raise ValueError("Every model so far blows up on inputs like the data's. Run longer.")
         if len(rows) == 1 or models.candidates[rows[0]].traits.held or risks[rows[0]] == math.inf:
             return rows[0]
         runs = np.array([self._trial_run(models.candidates[row]) for row in rows])
-        return rows[int(np.argmin(risks[rows] + dissent(runs, risks[rows])))]
+        left = models.candidates[rows[0]].trial(self._problem).mean_squares
+        variances = np.add(left, [part.round_off for part in self._problem.parts])
+        return rows[int(np.argmin(risks[rows] + dissent(runs, risks[rows], variances)))]
 
     def choose(self, archive: Population) -> Recommendation:
         """The recommendation among `archive`, under its goals."""
@@ -81,7 +83,7 @@ class Chooser:
             risks, hedged = self._risks(within)
             order = np.argsort(risks, kind="stable")
             within, risks = within.take(order), risks[order]
-            row = self._best(within, risks, hedged)
+            row = self._best(within, risks, hedged and self._problem.data.dynamic)
             behind = np.nan_to_num(risks - risks[row]).clip(0)
             odds = np.exp(-_TEMPER * self._problem.count / 2 * behind)
         odds *= [

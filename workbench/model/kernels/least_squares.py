@@ -32,14 +32,13 @@ class Effort(NamedTuple):
 
     That is after `iterations`, when a step promises less than the share `tolerance` of the loss,
     or when the loss is not on course to fall below `useful`. No filter's time constant grows past
-    `slowest` or the longest segment. With `seeding`, whatever the warm-ups leave open of the
+    the longest segment. With `seeding`, whatever the warm-ups leave open of the
     starts is fitted too. `gram` and `columns` ask for those results.
     """
 
     iterations: int = 0
     tolerance: float = 0.0
     useful: float = np.inf
-    slowest: float = np.inf
     seeding: bool = False
     gram: bool = False
     columns: bool = False
@@ -217,7 +216,7 @@ def fit(
         if not sure + drop > effort.tolerance * best or best - sure - 2.0 * drop > effort.useful:
             break
         wanted = sure + drop > 10.0 * effort.tolerance * best
-        _move(machine.nodes, values, free, bounds, step, min(effort.slowest, longest), moved)
+        _move(machine.nodes, values, free, bounds, step, longest, moved)
         size = _move_starts(factors, step, shifts, seeds, shifted, tried)
     if effort.gram:
         _concentrate(sums, shifts, weight, 0.0, work, factors, reduced)

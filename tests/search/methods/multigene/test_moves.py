@@ -43,12 +43,12 @@ def test_a_draft_is_the_same_model_as_program_and_as_tidied_terms(seed, contrary
         ("sqrt(y[k-1])", False),
         ("log(abs(u[k]))", False),
         ("lowpass(u[k], 5)", True),
-        ("lowpass(u[k], 50)", False),
+        ("lowpass(y[k-1], 5)", False),
     ],
 )
 def test_only_forms_that_cannot_leave_their_domain_are_bred(text, defined):
     node = wb.Model.parse(f"y[k] = {text}").expression
-    assert domains.is_defined(node, {"flow"}, "y", slowest=10) == defined
+    assert domains.is_defined(node, {"flow"}, "y") == defined
 
 
 @pytest.mark.parametrize("primitives", [[], ["mul"], ["tanh", "lowpass"], ["sin", "pow"]])

@@ -143,3 +143,21 @@ def test_with_no_states_only_sums_are_bred():
     data = logged(0, 1, u=u, y=lfilter([0, 0.1], [1, -0.9], u))
     search = wb.Search(data, method=wb.method("default", max_states=0), seed=0, checkpoint=False)
     assert all(model.is_sum for model in search.run(2).archive)
+
+
+@for_most_seeds
+def test_a_record_without_noise_gives_the_plant_and_no_more(seed):
+    u = steps(seed, 1000, -1, 1, 200)
+    table = pd.DataFrame({"u": u, "y": lfilter([0, 0.01], [1, -0.99], u)})
+    model = wb.Search(wb.Dataset(table, output="y"), seed=seed, checkpoint=False).run(5).best()
+    assert len(model.equations) == 1
+    assert model.parameters <= 2
+    assert model.rmse(table, 30) < 1e-9
+
+
+@for_most_seeds
+def test_the_rows_before_a_step_count_towards_the_start(seed):
+    u, pole = np.repeat([30.0, 40.0], [8, 32]), np.exp(-1 / 60)
+    y = 80 + lfilter([0, 2 * (1 - pole)], [1, -pole], u - 30)
+    data = logged(seed, 1, noise=0.07, u=u, y=y)
+    assert wb.Search(data, seed=seed, checkpoint=False).run(5).best().rmse(data) < 0.3

@@ -46,11 +46,11 @@ class Fitted(NamedTuple):
     cost: float
 
 
-def _fitted(draft: Draft, parent: Anatomy, useful: float, slowest: float) -> Fit:
+def _fitted(draft: Draft, parent: Anatomy, useful: float) -> Fit:
     """Tune from the parent's numbers, or from one-step weights where those lead nowhere."""
     problem, program, free = parent.problem, draft.program, draft.free
     records, count = problem.sample, problem.sample_count
-    settings = parent.whitening, TUNING.tolerance, useful * count, slowest
+    settings = parent.whitening, TUNING.tolerance, useful * count
     fit = tune(program, records, TUNING.sum_iterations, free, *settings)
     if fit.squares < 4 * count * problem.variance:
         return fit
@@ -69,7 +69,7 @@ def attempt(
     """The draft, fitted, if its cost comes out below `bar`."""
     problem = parent.problem
     useful = math.exp(min(bar - rules.price(draft.size, draft.program), 700.0))
-    fit = _fitted(draft, parent, useful, context.genes.slowest)
+    fit = _fitted(draft, parent, useful)
     variance = max(fit.squares / problem.sample_count, problem.round_off)
     if not rules.loss(variance, fit.correlation) < useful:
         return None

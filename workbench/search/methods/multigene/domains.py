@@ -24,19 +24,19 @@ def is_positive(node: Node, positive: Container[str], or_zero: bool = False) -> 
     return keeps_sign and all(is_positive(arg, positive, or_zero) for arg in args)
 
 
-def is_defined(node: Node, positive: Container[str], output: str, slowest: float) -> bool:
-    """Whether every function is inside its domain, and no filter reads `output` or is too slow."""
+def is_defined(node: Node, positive: Container[str], output: str) -> bool:
+    """Whether every function is inside its domain, and no filter reads `output`."""
     if not isinstance(node, Call):
         return True
     name, args = node
-    if name in FILTERS:
-        too_slow = not isinstance(args[1], Number) or args[1].value > slowest
-        if too_slow or any(signal.name == output for signal in signals(node)):
-            return False
+    if name in FILTERS and (
+        not isinstance(args[1], Number) or any(signal.name == output for signal in signals(node))
+    ):
+        return False
     if name in ("div", "log") and not is_positive(args[-1], positive):
         return False
     if name in ("sqrt", "pow"):
         takes_zero = name == "sqrt" or is_positive(args[1], positive)
         if not is_positive(args[0], positive, takes_zero):
             return False
-    return all(is_defined(arg, positive, output, slowest) for arg in args)
+    return all(is_defined(arg, positive, output) for arg in args)

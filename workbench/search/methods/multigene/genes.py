@@ -43,22 +43,14 @@ def _moments(values: Floats) -> tuple[float, float]:
 
 
 class Genes:
-    """Draws signals, filters and nonlinearities.
-
-    They read the output only with `feedback`, and no time constant passes `slowest`.
-    """
+    """Draws signals, filters and nonlinearities, which read the output only with `feedback`."""
 
     def __init__(
-        self,
-        problem: Problem,
-        primitives: Collection[str],
-        seed: int,
-        feedback: bool = True,
-        slowest: float = math.inf,
+        self, problem: Problem, primitives: Collection[str], seed: int, feedback: bool = True
     ) -> None:
         data = problem.data
         self.problem, self.output, self.primitives = problem, data.output, primitives
-        self.feedback, self.slowest, self._seed = feedback, slowest, seed
+        self.feedback, self._seed = feedback, seed
         self._columns = dict(zip((*data.inputs, data.output), problem.sample.signals, strict=True))
         self.inputs = list(problem.acting)
         self.filters = [name for name in FILTERS if name in primitives and data.dynamic]
@@ -69,9 +61,7 @@ class Genes:
         self._evidence = dict(zip(data.inputs, evidence, strict=True))
         self._bends = [name for name in primitives if name not in (*FILTERS, *_LINEAR)]
         self._bend_weights = list(accumulate(_BENDS.get(name, 1) for name in self._bends))
-        self._slow = min(
-            max(np.diff(problem.sample.segments[:, ::2]).max().item() / 4, 2.0), slowest
-        )
+        self._slow = max(np.diff(problem.sample.segments[:, ::2]).max().item() / 4, 2.0)
         self._stocked = remembering(self._numbered, 2 * _LIBRARY)
         self._moments = remembering(self._moments_of, _LIBRARY)
         self._evaluated = lru_cache(16)(problem.column)
@@ -214,4 +204,4 @@ class Genes:
 
     def is_defined(self, node: Node) -> bool:
         """Whether `node` is safe to simulate, whatever its signals do."""
-        return domains.is_defined(node, self._positive, self.output, self.slowest)
+        return domains.is_defined(node, self._positive, self.output)

@@ -122,9 +122,7 @@ class Planner:
     def _rules(self, whitened: bool, correlation: float) -> Rules:
         count, correlation = self._problem.sample_count, correlation * self._problem.is_dense
         rate = (criteria.whitened_rate if whitened else criteria.plain_rate)(count, correlation)
-        return Rules(
-            whitened, partial(_complexity_price, TUNING.boldness * rate, count), *self._limits[:2]
-        )
+        return Rules(whitened, partial(_complexity_price, rate, count), *self._limits[:2])
 
 
 def _complexity_price(rate: float, count: int, _: int, program: Program) -> float:

@@ -7,7 +7,6 @@ from random import Random
 
 from workbench.caching import remembering
 from workbench.fitting import criteria
-from workbench.fitting.constants import TUNING
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import tune, with_one_step_weights
 from workbench.model.expression.nodes import Node, Number
@@ -32,9 +31,8 @@ class SumBreeder:
         self._genes = genes = Genes(problem, primitives, seed)
         if not genes.inputs and not problem.data.dynamic:
             raise ValueError("Every input is constant, so there is nothing to model the output by.")
-        self._quick_genes = self._open_genes = genes
+        self._open_genes = genes
         if genes.filters and genes.inputs:
-            self._quick_genes = Genes(problem, primitives, seed, slowest=TUNING.quick)
             self._open_genes = Genes(problem, primitives, seed, feedback=False)
         self._anatomy = remembering(self._dissect, 256)
         self._hints = lru_cache(256)(partial(hints, genes))
@@ -65,10 +63,8 @@ class SumBreeder:
         return start and self._plant(climb(start, rules, plan.fits - 1, context).model.terms)
 
     def _genes_of(self, plan: Climb) -> Genes:
-        if plan.island == FRONT:
-            return self._genes
-        feeding_back = self._quick_genes if islands.whitens(plan.island) else self._genes
-        return feeding_back if islands.feeds_back(plan.island) else self._open_genes
+        feeds_back = plan.island == FRONT or islands.feeds_back(plan.island)
+        return self._genes if feeds_back else self._open_genes
 
     def _dissect(self, candidate: Candidate, whitened: bool) -> Anatomy:
         terms, correlation = candidate.model.terms, candidate.traits.correlation

@@ -52,6 +52,12 @@ class Benches:
         self.fine_is_whole = problem.windows is None
         self.memories = [max(lags.memory(each), 1) for each in problem.cleaned.signals[inputs:]]
 
+    def widened(self, records: Records) -> Records:
+        """The records with their warm-ups scored too, but for a dead time: they show the start."""
+        segments, late = records.segments.copy(), int(self._problem.dead_times.max(initial=0))
+        segments[:, 1] = np.minimum(segments[:, 1], segments[:, 0] + late)
+        return records._replace(segments=segments)
+
     def _bench(self, records: Records, stride: int) -> Bench:
         centres, spreads, inputs = (
             self._centres[:, None],
@@ -61,6 +67,7 @@ class Benches:
         records = records._replace(
             signals=(records.signals - centres) / spreads,
             measured=(records.measured - centres[inputs:]) / spreads[inputs:],
+            segments=self.widened(records).segments,
             dense=False,
         )
         quick = min(self.memories) < TUNING.smooth_memory * stride

@@ -171,11 +171,7 @@ class StateBreeder:
         if (start := self._start(plan, whitened, rng)) is None:
             return None
         # Whitening hides a misfit, so at its price alone any term would seem worth having.
-        price = (
-            TUNING.system_boldness
-            * plan.thrift
-            * math.sqrt(math.prod(self._prices(start, whitened)))
-        )
+        price = plan.thrift * math.sqrt(math.prod(self._prices(start, whitened)))
         context = self._context(start.fitted.bench, price, rng)
         end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states), plan.slack)
         stuck = end is start and plan.parent is not None

@@ -114,7 +114,7 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
         each.disturbance._replace(deviation=spread * each.disturbance.deviation, mean=0.0)
         for each, spread in zip(climber.found, bench.spreads.tolist(), strict=True)
     ]
-    records = problem.sample
+    records = benches.widened(problem.sample)
     rows = [
         *(problem.columns[name] for name in model.inputs),
         *range(len(problem.columns), len(records.signals)),
