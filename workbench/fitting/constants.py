@@ -47,8 +47,10 @@ class Tuning:
 
     # The choice.
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
+    least_worth: float = 2.5  # times √N: the fewest independent errors that N correlated ones make
     agreement: float = 0.4  # the risk by which a model's say in the consensus then falls by e
     readable: float = 0.15  # what state equations may lag a sum by in a hedge, and be preferred
+    bad_start: float = 3.0  # times the error from the fitted start, past which a risk rises too
     stress: float = 1.15  # times the inputs' amplitude, which a model must bear
 
 

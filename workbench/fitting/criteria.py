@@ -103,5 +103,5 @@ def whitened_rate(count: int, correlation: float) -> float:
 def plain_rate(count: int, correlation: float) -> float:
     """The same for errors as they are, counted by the independent ones that they are worth."""
     rho = whitening(correlation)
-    worth = max(count * (1 - rho) / (1 + rho), min(count, 8 * math.sqrt(count)))
+    worth = max(count * (1 - rho) / (1 + rho), min(count, TUNING.least_worth * math.sqrt(count)))
     return TUNING.caution * math.log(worth) / worth

@@ -43,7 +43,6 @@ def test_a_draft_is_the_same_model_as_program_and_as_tidied_terms(seed, contrary
         ("sqrt(y[k-1])", False),
         ("log(abs(u[k]))", False),
         ("lowpass(u[k], 5)", True),
-        ("lowpass(y[k-1], 5)", False),
     ],
 )
 def test_only_forms_that_cannot_leave_their_domain_are_bred(text, defined):

@@ -93,7 +93,9 @@ class Examiner:
         program = candidate.program or problem.program(candidate.model)
         used = best if same else estimated(program, problem.cleaned)
         if not same:
-            traits = replace(traits, hedged=traits.hedged + start_up(problem, best, used))
+            rise = start_up(problem, best, used)
+            gross = max(rise - math.log(TUNING.bad_start), 0.0)  # a drift alone explains less
+            traits = replace(traits, risk=traits.risk + gross, hedged=traits.hedged + rise)
         whole = problem.records.dense and not (len(problem.outliers) or problem.parts[1:])
         return amended(
             candidate, traits=traits, program=program, free_run=used[0] if whole else None
@@ -144,5 +146,5 @@ class Examiner:
         child = Candidate(model, (), traits, flops, unfit, structure=bred.structure.to_text())
         child = self._started(child, run)
         before = plan.parent.traits if plan.parent and not plan.slack else Traits()
-        change = min(found.risk - before.risk, child.traits.hedged - before.hedged)
+        change = min(child.traits.risk - before.risk, child.traits.hedged - before.hedged)
         return amended(child, traits=replace(child.traits, merit=change))

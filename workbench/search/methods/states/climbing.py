@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import Explanation, Orders
 from workbench.model.kernels.least_squares import Effort
-from workbench.search.methods.states.drafting import Bench
 from workbench.search.methods.states.draws import Context
 from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.moves import drafts
@@ -17,6 +18,7 @@ from workbench.search.methods.states.shapes import LINE
 from workbench.search.methods.states.structure import Sketch, Structure
 
 _QUICKEST = 1.2, 2.0  # rates of decay a step, which the midpoint rule and Runge-Kutta still follow
+_WIDEST = 30.0  # times its variable's range, a width at which a shape is as good as a line
 
 
 def numbers(structure: Structure) -> int:
@@ -55,11 +57,19 @@ class Climber(NamedTuple):
         return Climber(fitted.under(found), found)
 
 
-def _is_sound(structure: Structure, bench: Bench, max_lag: int) -> bool:
-    """Whether the bench's step can follow each state, and no dead time is too long."""
+def _is_sound(fitted: Fitted, max_lag: int) -> bool:
+    """Whether the step follows each state, no dead time is too long, and each shape still bends."""
+    own, bench = fitted.structure, fitted.bench
     quickest = _QUICKEST[bool(bench.substeps)] * (bench.substeps or 1) / bench.stride
-    followed = all(abs(structure.slope(state, state)) < quickest for state in structure.starts)
-    return followed and all(structure.value(each.delay) < max_lag for each in structure.sources())
+    return (
+        all(abs(own.slope(state, state)) < quickest for state in own.starts)
+        and all(own.value(each.delay) < max_lag for each in own.sources())
+        and all(
+            own.values[each.width] < _WIDEST * float(np.ptp(fitted.values_of(each.variable)))
+            for each in own.factors()
+            if each.width and each.other is None
+        )
+    )
 
 
 def _tried(parent: Fitted, draft: Structure, context: Context, bar: float) -> Fitted | None:
@@ -69,7 +79,7 @@ def _tried(parent: Fitted, draft: Structure, context: Context, bar: float) -> Fi
     child = parent.with_structure(draft).tuned(
         Effort(TUNING.system_iterations, TUNING.tolerance, useful, seeding=True)
     )
-    better = child.loss < useful and _is_sound(child.structure, child.bench, context.max_lag)
+    better = child.loss < useful and _is_sound(child, context.max_lag)
     return child if better else None
 
 
