@@ -96,6 +96,7 @@ def test_a_valve_with_play_gets_a_hidden_position(seed):
     )
     play = next(n for n in wb.Model(model.equations[-1:]).leaves if hasattr(n, "fixed"))
     assert abs(play.value) == pytest.approx(6, rel=0.05)
+    assert model.rmse(pd.DataFrame({"u": u, "y": y})) < 0.1
 
 
 @for_most_seeds

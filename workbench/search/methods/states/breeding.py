@@ -17,7 +17,7 @@ from workbench.search.methods.states.benches import Benches
 from workbench.search.methods.states.climbing import Climber, charge, climb, numbers, pruned
 from workbench.search.methods.states.drafting import Bench
 from workbench.search.methods.states.draws import Context
-from workbench.search.methods.states.finishing import accurate, finished
+from workbench.search.methods.states.finishing import accurate, finished, past_play
 from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.founding import Clues, founder
 from workbench.search.methods.states.shapes import LINE, SHAPES
@@ -179,6 +179,7 @@ class StateBreeder:
             return None
         if (exact := accurate(pruned(end, context), self._benches)) is None:
             return None
+        exact = past_play(exact, problem.warmup)
         price = self._prices(exact, whitened)[1]
         end = pruned(exact, context._replace(price=price))
         plant, own = finished(end, problem, self._benches, price), end.fitted.structure

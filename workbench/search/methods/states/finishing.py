@@ -55,6 +55,23 @@ def accurate(climber: Climber, benches: Benches) -> Climber | None:
     return None
 
 
+def past_play(climber: Climber, warmup: int) -> Climber:
+    """The fit without the warm-up's rows if an input has play, whose first position is unknown."""
+    fitted, bench = climber.fitted, climber.fitted.bench
+    if not any(each.play for each in fitted.structure.sources()):
+        return climber
+    segments = bench.records.segments.copy()
+    segments[:, 1] = np.minimum(segments[:, 0] + warmup // bench.stride, segments[:, 2])
+    later = bench._replace(records=bench.records._replace(segments=segments))
+    white = all(each.orders == WHITE for each in climber.found)
+    for _ in range(2):  # the first disturbance is that of numbers which those rows have bent
+        found = Climber.of(replace(climber.fitted, bench=later), (WHITE,) if white else CANDIDATES)
+        if not (fitted := found.fitted.tuned(_EFFORT)).loss < math.inf:
+            break
+        climber = found.moved(fitted)
+    return climber
+
+
 def _swings(fitted: Fitted) -> dict[str, float]:
     """How far each term moves, and the variable of each centre and limit."""
     own = fitted.structure
