@@ -149,6 +149,28 @@ def limit(parent: Fitted, context: Context) -> Iterator[Structure]:
     yield sketch.done()
 
 
+def rub(parent: Fitted, context: Context) -> Iterator[Structure]:
+    """Give dry friction to a state that is the speed of another: it turns where that one stops.
+
+    So sharp a bend helps only in the right place, which a screening seldom draws.
+    """
+    own, sketch, rng = parent.structure, Sketch(parent.structure), context.rng
+    drives = [t for t in own.terms if t.line >= 0 and t.linear_in in own.starts.keys() - {t.line}]
+    if "tanh" not in context.shapes or not drives:
+        return
+    term = rng.choice(drives)
+    (speed,), state = term.factors, term.linear_in
+    values = parent.values_of(speed.variable)
+    rate = parent.total([(own.weight(each), each.factors) for each in own.of(term.line)])
+    centre = values.mean() - rate.mean() / (own.weight(term) or 1.0)
+    width = float(values.std()) * rng.uniform(0.03, 0.2)
+    friction = speed._replace(
+        shape="tanh", centre=sketch.number(centre), width=sketch.number(width)
+    )
+    sketch.add(state, -rng.uniform(0.1, 0.8) * width / parent.bench.stride, friction)
+    yield sketch.done()
+
+
 def retune(parent: Fitted, context: Context) -> Iterator[Structure]:
     """Only fit further."""
     yield parent.structure
@@ -164,6 +186,7 @@ _MOVES: dict[Move, float] = {
     settle: 5,
     shift: 9,
     limit: 6,
+    rub: 3,
     retune: 2,
 }
 
