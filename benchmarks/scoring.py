@@ -42,10 +42,10 @@ def gain_counts(model: wb.Model, task: Task) -> dict[str, int]:
     return dict(zip(GAIN_COUNTS, counts.tolist(), strict=True))
 
 
-def searched(data: wb.Dataset, seed: int, seconds: float) -> wb.Search:
+def searched(data: wb.Dataset, seed: int, seconds: float, template: str | None = None) -> wb.Search:
     """A search on one core. The budget is processor time, so other work does not eat into it."""
     deadline = time.process_time() + seconds
-    search = wb.Search(data, seed=seed, workers=1, checkpoint=False)
+    search = wb.Search(data, template=template, seed=seed, workers=1, checkpoint=False)
     search.run(1, show_progress=False)
     return search.run(stop=lambda: time.process_time() > deadline, show_progress=False)
 

@@ -163,9 +163,12 @@ class ModelPanel(Panel):
 
     def _refit(self) -> str:
         search = self.search
-        model = wb.refit(self.editor.value, search.data, search.problem.warmup)
+        model = wb.refit(
+            self.editor.value, search.data, search.problem.warmup, loss=search.problem.loss
+        )
         self._written, self.model = self.editor.value, model
-        return f"Refitted. Free-run RMSE: {model_views.free_run_error(self.model, search.data)}."
+        error = model_views.free_run_error(self.model, search.data)
+        return " ".join([f"Refitted. Free-run RMSE: {error}.", *model.notes])
 
     def _put_back(self) -> str:
         model = self.search.add(self.editor.value).log[-1].added[0]

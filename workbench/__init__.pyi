@@ -2,8 +2,8 @@ from . import export
 from .data import Dataset, DataWarning
 from .data.reading import read_table
 from .fitting.linear_models import linear_model
-from .fitting.refitting import refit
 from .judging import analysis, plots, residuals
+from .judging.analysis.refitting import refit
 from .judging.residuals import correlation_tests
 from .model.model import DivergenceError, Model
 from .papers import baselines, cases

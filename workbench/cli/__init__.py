@@ -13,7 +13,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 # The library's messages name the argument that settles a problem, which is an option here.
 _ARGUMENT = re.compile(
-    r"\b(sheet|header|separator|decimal|missing|encoding|time|resample|inputs|output|trust|exclude)="
+    r"\b(sheet|header|separator|decimal|missing|encoding|time|resample|inputs|output|trust|exclude|weights)="
     r"|\b(max_lag)\b=?"
 )
 _FLAGS = {

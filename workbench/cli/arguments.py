@@ -26,14 +26,17 @@ def parse(words: Sequence[str] | None) -> Namespace:
     own = len(words)
     if words[:1] == ["lab"] and not {"-h", "--help"} & set(words):
         own = 1 + any(not word.startswith("-") for word in words[1:2])
-    return parser.parse_args(words[:own], Namespace(rest=words[own:]))
+    options = parser.parse_args(words[:own], Namespace(rest=words[own:]))
+    if options.command == "fit" and not (options.output or options.template):
+        commands.choices["fit"].error("the following arguments are required: --output")
+    return options
 
 
 def _fit(command: ArgumentParser) -> None:
     """Search for equations, and print the front and the recommended one."""
     add = command.add_argument
     add("files", nargs="+", metavar="FILE", help="a table for each experiment")
-    add("--output", required=True, action="append", metavar="A,B", help="the columns to model")
+    add("--output", action="append", metavar="A,B", help="the columns to model, or the template's")
     add(
         "--inputs",
         type=names,
@@ -50,7 +53,11 @@ def _fit(command: ArgumentParser) -> None:
     add("--max-lag", type=int, metavar="N", help="default: 30, or what the data suggest")
     add("--no-feedthrough", action="store_true", help="u[k] may not act on y[k]")
     add("--method", default="default", metavar="NAME", help="the way to search")
-    add("--objectives", type=names, default="rmse,size", metavar="A,B", help="default: rmse,size")
+    add("--template", metavar="FILE", help="equations whose unknown parts are to be filled in")
+    many: dict[str, Any] = {"action": "append", "metavar": "TEXT"}
+    add("--function", **many, help="a primitive of your own, as 'def f(x) = ...'; may be repeated")
+    add("--forbid", **many, help="a nesting, such as 'exp within exp'; may be repeated")
+    add("--objectives", type=names, metavar="A,B", help="default: rmse,size")
     add(
         "--goal",
         type=_goal,
@@ -84,6 +91,9 @@ def _fitting(command: ArgumentParser, model: str) -> Any:
     for option, what in {"--keep": "use only", "--exclude": "leave out"}.items():
         ranges = {"nargs": 2, "action": "append", "default": [], "metavar": ("FIRST", "LAST")}
         add(option, **ranges, help=f"{what} this range of time; may be repeated")  # type: ignore[arg-type]
+
+    add("--weights", metavar="NAME", help="the column that says how much each row counts")
+    add("--loss", choices=("squared", "absolute"), default="squared", help="default: squared")
 
     results = command.add_argument_group("the results")
     add = results.add_mutually_exclusive_group().add_argument

@@ -1,6 +1,5 @@
 """The files that the subcommands read and write."""
 
-import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from workbench import Model, limits, load, read_table, storage
+from workbench.data.reading.text import as_utf8
 
 _READING = ("sheet", "header", "separator", "decimal", "dayfirst", "missing", "encoding", "widen")
 
@@ -19,13 +19,22 @@ def read_tables(paths: Sequence[str], options: Namespace) -> list[pd.DataFrame]:
     return [read_table(path, **settings) for path in paths]
 
 
+def read_text(path: str) -> str:
+    """The equations in a text file, as any editor saves them."""
+    source = Path(path).expanduser()
+    if not source.is_file():
+        raise ValueError(f"There is no file {path}.")
+    if source.stat().st_size > limits.FILE_BYTES:
+        raise ValueError(f"{path} is over the limit of {limits.FILE_BYTES:,} bytes.")
+    return bytes(as_utf8(memoryview(source.read_bytes() or b" "), None)).decode(errors="replace")
+
+
 def read_model(path: str) -> Model:
     """The model in a file, the recommendation of the search in it, or the equations in it."""
     source = Path(path).expanduser()
-    if source.suffix != ".json" and source.is_file() and source.stat().st_size <= limits.FILE_BYTES:
-        content = source.read_bytes()
+    if source.suffix != ".json" and source.is_file():
         try:
-            text = content.decode(json.detect_encoding(content))  # UTF-8, or as PowerShell writes
+            text = read_text(path)
             if not text.lstrip().startswith("{"):
                 return Model.parse(text)
         except ValueError as error:

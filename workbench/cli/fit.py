@@ -6,23 +6,38 @@ from functools import partial
 
 import pandas as pd
 
-from workbench import Dataset, Goal, Model, Search
+from workbench import Dataset, Goal, Model, Search, method
 from workbench.cli.arguments import names
-from workbench.cli.files import check_outputs
-from workbench.cli.scoring import Parts, datasets, describe, errors, show, with_units
+from workbench.cli.files import check_outputs, read_text
+from workbench.cli.scoring import (
+    Columns,
+    Parts,
+    datasets,
+    describe,
+    errors,
+    measured,
+    show,
+    with_units,
+)
 from workbench.data.columns import names_of, spelling
+from workbench.model.notation import Reader
 from workbench.search.population import beside, brief
 
 
 def run(options: Namespace) -> None:
     """Search, save, and print the results. After Ctrl-C, do so with what there is."""
-    check_outputs([options.save, options.save_search], [*options.files, *(options.test or ())])
-    parts = datasets(options, options.inputs, partial(_outputs, options.output), not options.static)
+    read = [*options.files, *(options.test or ()), *filter(None, [options.template])]
+    check_outputs([options.save, options.save_search], read)
+    template = options.template and read_text(options.template)
+    parts = _datasets(options, template)
+    own = {"functions": options.function, "forbidden": options.forbid}
     search = Search(
         parts["training"],
         options.objectives,
         goals=[Goal(*goal) for goal in options.goal],
-        method=options.method,
+        template=template,
+        loss=options.loss,
+        method=method(options.method, **{name: texts for name, texts in own.items() if texts}),
         max_lag=options.max_lag,
         feedthrough=not options.no_feedthrough,
         seed=options.seed,
@@ -40,6 +55,19 @@ def run(options: Namespace) -> None:
             _save(search, options)
     if search.interrupted:
         raise KeyboardInterrupt
+
+
+def _datasets(options: Namespace, template: str | None) -> Parts:
+    """A template names the columns, and says whether it is of steady states."""
+    inputs, dynamic = options.inputs, not options.static
+    outputs: Columns = partial(_outputs, options.output)
+    if template is not None:
+        written = Reader(template).system
+        outputs = outputs if options.output else partial(measured, written.outputs)
+        dynamic = dynamic and written.dynamic
+        if inputs is None:  # a name that is no column is left for the template's own check
+            inputs = partial(measured, written.inputs, fallback=False)
+    return datasets(options, inputs, outputs, dynamic)
 
 
 def _outputs(given: list[str], table: pd.DataFrame) -> list[str]:

@@ -1,25 +1,21 @@
 """`workbench refit`: the numbers of a written or saved model, fitted to files."""
 
 from argparse import Namespace
-from collections.abc import Sequence
-
-import pandas as pd
+from dataclasses import replace
+from functools import partial
 
 from workbench import Model, analysis, refit
 from workbench.cli.files import check_outputs, read_model
-from workbench.cli.scoring import Parts, datasets, describe, errors, show, with_units
+from workbench.cli.scoring import Parts, datasets, describe, errors, measured, show, with_units
 
 
 def run(options: Namespace) -> None:
     """Fit, print the results, and save."""
     check_outputs([options.save], [options.model, *options.files, *(options.test or ())])
     written = read_model(options.model)
-
-    def measured(table: pd.DataFrame) -> Sequence[str]:
-        return [name for name in written.outputs if name in table] or written.outputs
-
-    parts = datasets(options, written.inputs, measured, written.dynamic)
-    model = refit(written, parts["training"], options.warmup, disturbance=options.disturbance)
+    parts = datasets(options, written.inputs, partial(measured, written.outputs), written.dynamic)
+    kinds = {"disturbance": options.disturbance, "loss": options.loss}
+    model = refit(written, parts["training"], options.warmup, **kinds)
     try:  # the model is shown though the disk fails, and saved though its reader has left
         describe(parts, model, options)
         _conclude(model, parts)
@@ -30,7 +26,7 @@ def run(options: Namespace) -> None:
 
 
 def _conclude(model: Model, parts: Parts) -> None:
-    show("Fitted", repr(model))
+    show("Fitted", repr(replace(model, origin=model.origin and replace(model.origin, numbers=()))))
     if model.parameters:
         numbers = analysis.parameters(model, parts["training"]).rename_axis(None)
         formats = {"value": "{:.6g}".format, "relative error": "{:.1%}".format}

@@ -11,30 +11,32 @@ import pandas as pd
 from workbench import Dataset, DivergenceError, Model
 from workbench.cli import in_options
 from workbench.cli.files import read_tables
+from workbench.data.columns import names_of, spelling
 
 Parts = dict[str, Dataset]
-Outputs = Callable[[pd.DataFrame], Sequence[str]]
+Columns = Callable[[pd.DataFrame], Sequence[str]]
 
 
 def datasets(
-    options: Namespace, inputs: Sequence[str] | None, outputs: Outputs, dynamic: bool
+    options: Namespace, inputs: Sequence[str] | Columns | None, outputs: Columns, dynamic: bool
 ) -> Parts:
     """The training data and any test data, each with the `outputs` for its first table."""
 
-    def dataset(paths: list[str], inputs: Sequence[str] | None, **ranges: Any) -> Dataset:
+    def dataset(paths: list[str], inputs: Sequence[str] | Columns | None, **rows: Any) -> Dataset:
         tables = read_tables(paths, options)
         return Dataset(
             tables if tables[1:] else tables[0],
-            inputs,
+            inputs(tables[0]) if callable(inputs) else inputs,
             outputs(tables[0]),
             dynamic=dynamic,
             time=options.time,
             resample=options.resample,
             trust=options.trust,
-            **ranges,
+            **rows,
         )
 
-    data = dataset(options.files, inputs, keep=options.keep, exclude=options.exclude)
+    rows = {name: getattr(options, name) for name in ("keep", "exclude", "weights")}
+    data = dataset(options.files, inputs, **rows)
     if options.holdout:
         return dict(zip(("training", "test"), data.split(1 - options.holdout), strict=True))
     if not options.test:
@@ -44,6 +46,12 @@ def datasets(
     except ValueError as error:
         raise ValueError(f"In the test data: {error}") from None
     return {"training": data, "test": test}
+
+
+def measured(signals: Sequence[str], table: pd.DataFrame, fallback: bool = True) -> Sequence[str]:
+    """Those of a written system's signals that the table has, or as a `fallback` all."""
+    found = [name for name in signals if spelling(name, names_of(table)) in names_of(table)]
+    return signals if fallback and not found else found
 
 
 def describe(parts: Parts, model: Model, options: Namespace) -> None:

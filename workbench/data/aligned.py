@@ -39,6 +39,7 @@ class Aligned:
     Segment `i` is `signals[:, bounds[i]:bounds[i + 1]]`. `period` is in seconds, or None if
     untimed. `rows` holds the position in `index` of each usable row, or None if all stand as given.
     `steps` has the seconds since the row before, and 0 where a segment starts, if they are uneven.
+    `weights` say how much each row counts in a fit.
     """
 
     signals: Floats
@@ -49,6 +50,7 @@ class Aligned:
     notes: tuple[str, ...] = ()
     outputs: int = 1
     steps: Floats | None = None
+    weights: Floats | None = None
 
     @property
     def inputs(self) -> Floats:
@@ -113,7 +115,18 @@ class Aligned:
             steps[bounds[:-1]] = 0
         rows = kept if self.rows is None else self.rows[kept]
         signals = self.signals.take(kept, axis=1)
-        return replace(self, signals=signals, bounds=bounds, rows=rows, steps=steps)
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(
+            self, signals=signals, bounds=bounds, rows=rows, steps=steps, weights=weights
+        )
+
+    def weighted(self, weights: Floats) -> Self:
+        """Give the same with `weights`, scaled to a mean of 1. A row of none has no outputs."""
+        signals = self.signals.copy()
+        signals[len(self.inputs) :, weights == 0] = np.nan
+        counted = weights[~np.isnan(signals[len(self.inputs) :]).all(axis=0)]
+        mean = counted.mean() if len(counted) else 1.0
+        return replace(self, signals=signals, weights=weights / mean)
 
     def noted(self, *notes: str) -> Self:
         """Give the same with more notes."""

@@ -41,6 +41,7 @@ class Dataset:
         keep: Ranges of time, each as (first, last). Only their rows are used.
         exclude: Ranges of time whose rows are not used.
         trust: Names and ranges of time in which no value is taken for a bad one; True for all.
+        weights: The column that says how much each row's error counts in a fit.
     """
 
     inputs: tuple[str, ...]
@@ -68,6 +69,7 @@ class Dataset:
         keep: spans.Spans = (),
         exclude: spans.Spans = (),
         trust: spans.Trust = False,
+        weights: str | None = None,
     ) -> None:
         given, self.dynamic = experiments(tables), bool(dynamic)
         inputs = inputs if inputs is None else _spelt(inputs, [])
@@ -80,7 +82,8 @@ class Dataset:
         kind = {"dynamic": self.dynamic, "resampling": resample is not None}
         self.time, left_out = roles.clock_name(frames, time, self._names, **kind), list[str]()
         if inputs is None:
-            found, left_out = default_inputs(frames[0], self.outputs, self.time, **kind)
+            offered = frames[0].drop(columns=roles.weights_label(frames[0], weights))
+            found, left_out = default_inputs(offered, self.outputs, self.time, **kind)
             self.inputs = tuple(found)
         self._check_roles()
         self.units = roles.units_of(frames, [*self._names, *filter(None, [self.time])], units or {})
@@ -97,6 +100,8 @@ class Dataset:
             tables = frames[0] if isinstance(tables, pd.DataFrame) and not frames[1:] else frames
         aligned = align(tables, self.inputs, self.outputs, dynamic=dynamic, time=self.time)
         aligned = spans.restricted(aligned, frames, self.time, keep, exclude, dynamic=dynamic)
+        if weights is not None:
+            aligned = aligned.weighted(roles.row_weights(frames, weights, aligned))
         notes = dict.fromkeys(note for frame in frames for note in frame.attrs.get("notes", []))
         index = aligned.index.copy(deep=True)
         self.aligned = replace(aligned, index=index, notes=(*notes, *left_out, *aligned.notes))
@@ -234,6 +239,8 @@ class Dataset:
             usable["row"] = aligned.rows
         if self._times is not None:
             usable["time"] = self._times
+        if aligned.weights is not None:
+            usable["weight"] = aligned.weights
         for row in np.flatnonzero(self.trusted.any(axis=1)):
             usable[f"trusted {row}"] = self.trusted[row]
         return {
@@ -271,6 +278,7 @@ class Dataset:
                 usable["row"].to_numpy() if "row" in usable else None,
                 tuple(saved["notes"]),
                 len(data.outputs),
+                weights=np.array(usable["weight"], np.float64) if "weight" in usable else None,
             )
             flags = [f"trusted {row}" for row in range(len(data._names))]
             data.trusted = usable.reindex(columns=flags, fill_value=False).to_numpy(bool).T
@@ -324,7 +332,7 @@ class Dataset:
         self._times = None if self._times is None else self._times[rows]
 
     def _part(self, start: int, stop: int) -> Self:
-        part = copy.copy(self)
+        part, weights = copy.copy(self), self.aligned.weights
         part.units = dict(self.units)
         part.aligned = replace(
             self.aligned,
@@ -332,6 +340,7 @@ class Dataset:
             bounds=np.unique(self.bounds.clip(start, stop)) - start,
             index=self.aligned.labels[start:stop],
             rows=None,
+            weights=None if weights is None else weights[start:stop].copy(),
         )
         part._follow(slice(start, stop))
         return part

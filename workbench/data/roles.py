@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from workbench.arrays import Ints
-from workbench.data.aligned import naming_experiment
+from workbench.arrays import Floats, Ints
+from workbench.data.aligned import Aligned, naming_experiment
 from workbench.data.clock import clock_column, clock_of, seconds_of, stamp_columns
 from workbench.data.columns import (
     column,
@@ -20,6 +20,7 @@ from workbench.data.columns import (
     status_text,
     unknown_column,
 )
+from workbench.data.findings import row_name
 from workbench.data.units import unit_of
 
 TIME_NAME = (
@@ -96,6 +97,28 @@ def checked_column(frames: list[pd.DataFrame], name: str) -> tuple[int, dict[str
     if 0 < missing == sum(map(len, frames)):
         raise ValueError(f"Column {name!r} has no values: every row is missing.")
     return missing, dict(words)
+
+
+def weights_label(table: pd.DataFrame, name: str | None) -> list[Hashable]:
+    """Give the label of the column of weights, if there is one, in a list."""
+    if name is not None and not isinstance(name, str):
+        raise ValueError("weights= is the name of a column; add your weights to the table as one.")
+    return [] if name is None else [column(table, name).name]
+
+
+def row_weights(frames: list[pd.DataFrame], name: str, aligned: Aligned) -> Floats:
+    """Give the column `name` on the usable rows. One with no output needs no weight."""
+    weights_label(frames[0], name)
+    checked_column(frames, name)
+    weights = np.concatenate([numbers(column(frame, name)) for frame in frames])
+    weights = np.array(weights if aligned.rows is None else weights[aligned.rows])
+    weights[np.isnan(weights) & np.isnan(aligned.measured).all(axis=0)] = 0.0
+    if (bad := np.flatnonzero(~(weights >= 0))).size:
+        raise ValueError(
+            f"The weight in {name!r} is {'negative' if weights[bad[0]] < 0 else 'missing'} at row "
+            f"{row_name(aligned.labels, bad[0])}. A weight is a number from 0."
+        )
+    return weights
 
 
 def units_of(

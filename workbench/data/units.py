@@ -1,5 +1,6 @@
 """The units of columns: where they are stated, and how one turns into another."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -17,7 +18,8 @@ _SPELLINGS = {
     r"(?i)^(?:deg[ _.]?|[°o] ?)?c$": "degC",
     r"(?i)^(?:deg[ _.]?|[°o] ?)?f$": "degF",
     r"(?i)^(?:deg[ _.]?|° ?)k$": "K",
-    r"(?<=[a-z])\^?([23])\b": r"**\1",
+    r"\^": "**",
+    r"(?<=[a-zK])([234])\b": r"**\1",
     r"(?i)^pct$": "percent",
     r"(?i)^lpm$": "l/min",
     r"(?i)^gpm$": "gal/min",
@@ -57,6 +59,40 @@ def conversion(name: str, given: str | None, wanted: str | None) -> tuple[float,
     )
 
 
+def factors(unit: str) -> dict[str, float]:
+    """Give the simple units in `unit` with their powers. One that is not known stands for itself.
+
+    A temperature counts as a difference.
+    """
+    if (parsed := _parsed(unit)) is None:
+        return {f"?{unit}": 1.0}
+    items = _registry().Quantity(1.0, parsed).unit_items()
+    return {re.sub("^degree_(?=[CF])", "delta_degree_", name): float(p) for name, p in items}
+
+
+def ratio(powers: Mapping[str, float]) -> float | None:
+    """Give the pure number that some `factors` come to, or None if they have a dimension."""
+    whole = math.prod(_registry().Quantity(1.0, name) ** p for name, p in powers.items())
+    whole = _registry().Quantity(whole).to_base_units()
+    pure = all(abs(power) < 1e-6 for power in whole.dimensionality.values())
+    return float(whole.magnitude) if pure else None
+
+
+def written(powers: Mapping[str, float]) -> str:
+    """Spell some `factors` as one unit, such as `L/(s·m^0.5)`."""
+
+    def side(sign: int) -> list[str]:
+        return [
+            (name[1:] if name[0] == "?" else _registry().get_symbol(name).removeprefix("Δ"))
+            + f"^{sign * power:.3g}" * (f"{sign * power:.3g}" != "1")
+            for name, power in powers.items()
+            if sign * power > 0
+        ]
+
+    above, below = "·".join(side(1)) or "1", "·".join(side(-1))
+    return above + (f"/({below})" if "·" in below else f"/{below}" * bool(below))
+
+
 def _spelt(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit).strip()
     for pattern, spelling in _SPELLINGS.items():
@@ -68,8 +104,9 @@ def _parsed(unit: str) -> Any:
     from pint import PintError
 
     # Pint reads arithmetic too, which a heading has no need of.
-    word = r"(?:[^\W\d]{1,20}|%)(?:\*\*[23])?"
-    if not re.fullmatch(rf"(?:{word}|1)(?: ?[/*·] ?{word}){{0,4}}", _spelt(unit)):
+    word = r"(?:°?[^\W\d]{1,20}|%)(?:\*\*-?[0-9](?:\.[0-9]{1,3})?)?"
+    plain = re.sub(r"(?<=/)\(([^()]*)\)$", lambda found: found[1].replace(" ", "*"), _spelt(unit))
+    if not re.fullmatch(rf"(?:{word}|1)(?: ?[/*·] ?{word}){{0,5}}", plain):
         return None
     try:
         return _registry().parse_units(_spelt(unit))

@@ -7,6 +7,7 @@ import numpy as np
 from workbench.arrays import Floats, Ints
 from workbench.compiling import kernel, routine
 from workbench.fitting.constants import TUNING
+from workbench.model.expression.nodes import Call, Node, Number, Signal, postfix
 from workbench.model.kernels.program import (
     ARITY,
     FEEDBACK,
@@ -23,7 +24,6 @@ _MUL, _LINEAR = OPCODES["mul"], (OPCODES["add"], OPCODES["sub"], OPCODES["neg"])
 
 # What each choice of structure counts for, beside a tuned number's 1.
 _SIGNAL, _NONLINEARITY, _FILTER, _SLOWNESS, _INPUT, _LAG_GAP = 0.2, 1.0, 0.5, 0.5, 1.0, 0.5
-_NODE = 0.4  # what those come to for each node of a usual model
 
 
 @routine
@@ -71,8 +71,24 @@ def _complexity(code: Ints, values: Floats, count: int) -> float:
 
 
 def written_complexity(system: System) -> float:
-    """About what `complexity` would charge for a system as it is written, not as lowered."""
-    return system.parameters + _NODE * (system.size - system.parameters)
+    """About what `complexity` would charge for a system as it is written, not as lowered.
+
+    Of a template's trees, only those that were found count.
+    """
+    trees = [each.body for each in system.parts.values()]
+    trees = trees or [tree for each in system.equations for tree in each.trees]
+    return system.parameters + sum(map(_charge, postfix(trees)))
+
+
+def _charge(node: Node) -> float:
+    match node:
+        case Call("add" | "sub" | "neg") | Number():
+            return 0.0
+        case Call("mul", (Number(), _)) | Call("mul" | "div", (_, Number())):
+            return 0.0
+        case Call("max", (Signal(), Number(0.0, True))):  # which only guards a root
+            return _SIGNAL
+    return _SIGNAL if isinstance(node, Signal) else _NONLINEARITY
 
 
 def whitening(correlation: float) -> float:

@@ -49,6 +49,7 @@ def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise:
     lines = [places.get(f"{name}\0noise", places[name]) for name in moving]
     lines += [places[f"{name}\0measured"] for name in sensed]
     scored = simulation.scored(records)
+    weights = records.weights[scored.nonzero()[1]] if len(records.weights) else 1.0
 
     def misfit(unknowns: Floats) -> Floats:
         """Scaled so that the lowest sum of squares is the highest likelihood."""
@@ -56,7 +57,7 @@ def with_equation_noise(estimation: Estimation, plant: Model, measurement_noise:
         program.lines["noise"][lines] = spans * np.exp(unknowns[len(free) :])
         found = simulation.tracked(program, records)
         innovations, variances = found.innovations[scored], found.variances[scored]
-        surprises = innovations / np.sqrt(variances)
+        surprises = weights * innovations / np.sqrt(variances)
         scale = np.exp((np.log(variances).mean() + (surprises**2).mean()) / 2)
         errors: Floats = surprises * scale / np.sqrt((surprises**2).mean())
         return errors if np.abs(errors).max() < _VAST else np.full(len(errors), _VAST)

@@ -22,7 +22,9 @@ from workbench.model.model import Model
 from workbench.model.origin import Origin
 from workbench.model.step import Line, Step, measurement
 from workbench.model.system import Disturbance, Equation, Kind
+from workbench.model.template import Template
 
+LOSSES = ("squared", "absolute")
 _SAMPLE_ROWS, _MOST_SAMPLE_ROWS, _WINDOWS = 3_000, 60_000, 4
 
 
@@ -40,7 +42,8 @@ class Problem:
 
     The first `warmup` rows of each segment are not scored, so that no scored row reads an input
     from before its segment's start, unless that start is at rest.
-    Without `feedthrough`, `u[k]` may not act on `y[k]`.
+    Without `feedthrough`, `u[k]` may not act on `y[k]`. Fits minimise the `loss` of the errors,
+    and with a `template` every model is one of its kind.
 
     Records have a row of `measured` for each output, in the data's order. With several outputs,
     `scored` has the rows that score any, `count` adds up over them, and `variance` and `round_off`
@@ -53,15 +56,22 @@ class Problem:
         max_lag: int | None = None,
         feedthrough: bool = True,
         warmup: int | None = None,
+        loss: str = "squared",
+        template: str | None = None,
     ) -> None:
         if not isinstance(data, Dataset):
             raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
-        self.data, self.feedthrough = data, bool(feedthrough)
+        if not isinstance(loss, str) or loss not in LOSSES:
+            raise ValueError(f"loss must be one of {listed(LOSSES)}, not {loss!r}.")
+        self.data, self.feedthrough, self.loss = data, bool(feedthrough), loss
+        self.template = None if template is None else Template.read(template, data)
         self.first_lag = int(data.dynamic and not feedthrough)
         if max_lag is not None:
             max_lag = whole_number("max_lag", max_lag, int(data.dynamic), limits.LAG)
         if not data.dynamic:
             max_lag = 0
+        if warmup is None and self.template:
+            warmup = self.template.system.stated_warmup
         singles = [data.only(name) for name in data.outputs] if data.outputs[1:] else [data]
         if max_lag is None:
             max_lag = max(lags.suggested_max_lag(each.signals, data.bounds) for each in singles)
@@ -69,9 +79,12 @@ class Problem:
             warmup = max_lag and max(
                 lags.suggested_warmup(each.signals, data.bounds, max_lag) for each in singles
             )
+            warmup = max(warmup, self.template.reach if self.template else 0)
         self.max_lag, self.warmup = max_lag, whole_number("warmup", warmup, 0) * data.dynamic
         self._parts = tuple(
-            Problem(each, max_lag, feedthrough, self.warmup) for each in singles if each is not data
+            Problem(each, max_lag, feedthrough, self.warmup, loss)
+            for each in singles
+            if each is not data
         )
         self.columns = {name: row for row, name in enumerate(data.inputs)}
         self.records = self._warmed(data.signals, data.bounds)
@@ -95,13 +108,14 @@ class Problem:
         """A problem for each output alone, with the same lags, warm-up and windows."""
         return self._parts or (self,)
 
-    def _warmed(self, signals: Floats, bounds: Ints) -> Records:
+    def _warmed(self, signals: Floats, bounds: Ints, kept: Ints | slice = slice(None)) -> Records:
         """An output that a warm-up lacks starts from NaN, unless its segment has none at all."""
-        outputs = len(self.data.outputs)
+        outputs, weights = len(self.data.outputs), self.data.aligned.weights
         records = simulation.warmed(signals, bounds, self.warmup, outputs, wait=self.data.dynamic)
         if (idle := np.isnan(records.initial).all(axis=1)).any():
             records.initial[idle] = [part._level for part in self.parts]
-        return records
+        weights = None if weights is None else weights[kept]
+        return simulation.weighed(records, weights, self.loss == "absolute")
 
     @cached
     def _level(self) -> float:
@@ -130,7 +144,7 @@ class Problem:
             )
         kind = Kind.DIFFERENCE if data.dynamic else Kind.ALGEBRAIC
         equation = Equation(data.output, tuple(terms), kind, noise=noise, disturbance=disturbance)
-        return Model((equation,), data.period, (), (), ranges, self.warmup, None, self.origin)
+        return Model((equation,), data.period, (), (), ranges, self.warmup, origin=self.origin)
 
     def adopt(self, equation: Model | str) -> Model:
         """A user's model as one of this data, or a ValueError that says why it is not.
@@ -191,9 +205,14 @@ class Problem:
 
     @property
     def is_dense(self) -> bool:
-        """Whether most outputs follow one that was measured, so that errors can be whitened."""
+        """Whether most outputs follow one that was measured."""
         rows = len(self.data) - self.warmup * len(self.records.initial)
         return self.data.dynamic and all(2 * part.count > rows for part in self.parts)
+
+    @property
+    def whitens(self) -> bool:
+        """Whether errors may be fitted under a coloured disturbance."""
+        return self.is_dense and self.loss == "squared"
 
     @cached
     def outliers(self) -> Ints:
@@ -252,7 +271,7 @@ class Problem:
     def _within(self, kept: Ints, bounds: Ints) -> Records:
         signals = np.ascontiguousarray(self.cleaned.signals[:, kept])
         gapped = np.vstack([signals[: len(self.columns)], self.cleaned.measured[:, kept]])
-        records = self._warmed(np.ascontiguousarray(gapped), bounds)
+        records = self._warmed(np.ascontiguousarray(gapped), bounds, kept)
         return self._bridged(records._replace(signals=signals))
 
     @cached

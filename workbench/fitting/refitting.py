@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from workbench.arrays import Floats
+from workbench.arrays import Floats, Ints
 from workbench.checks import whole_number
 from workbench.data import Dataset
 from workbench.data.columns import listed
@@ -21,20 +21,20 @@ from workbench.fitting.disturbances import (
     Remainder,
     follows,
 )
-from workbench.fitting.estimation import Estimate, Estimation
-from workbench.fitting.lags import interpolated
+from workbench.fitting.estimation import THOROUGH, Estimate, Estimation
 from workbench.fitting.likelihood import with_equation_noise
 from workbench.fitting.problem import Problem
-from workbench.fitting.tuning import with_one_step_weights
+from workbench.fitting.risk import sizes
+from workbench.fitting.starts import from_many_starts
 from workbench.model import simulation, steady
-from workbench.model.expression.nodes import Number
-from workbench.model.kernels.program import parameters, with_values
+from workbench.model.kernels.least_squares import Effort
+from workbench.model.kernels.program import Records
 from workbench.model.model import DivergenceError, Model, remedy
 from workbench.model.origin import Origin
 from workbench.model.system import Disturbance, Kind
 
 _KINDS = {"auto": CANDIDATES, "none": (WHITE,), "drift": CANDIDATES[5:], "equations": ()}
-_ROUNDS, _HOPS, _PIECE, _WARMUP = 12, 24, 40, 30
+_ROUNDS, _WARMUP = 12, 30
 _LEAST_NOISE = 1e-7  # of an output's range
 _INTEGRATION = 0.01  # of the fit's error: how far off the integration may be
 _CLOSE, _POOR = 0.35, 0.5  # what a free run leaves of an output's deviation
@@ -49,25 +49,25 @@ class _Joint(NamedTuple):
     explanations: list[Explanation]
 
 
-def refit(
-    equation: Model | str, data: Dataset, warmup: int | None = None, *, disturbance: str = "auto"
+def _steps(iterations: int) -> Effort:
+    return THOROUGH._replace(iterations=iterations)
+
+
+def fitted(
+    model: Model, data: Dataset, warmup: int | None, disturbance: str, loss: str = "squared"
 ) -> Model:
-    """The same system with its numbers fitted to `data`, from those that it holds.
-
-    Each segment's initial state is fitted with them. `warmup` rows of each segment are not scored:
-    by default as many as in the model's search, or else only those that its inputs' lags need.
-
-    `disturbance` is "auto" to choose one for each output, "none" to fit the free-run error as it
-    is, "drift" for one with a random walk, or "equations" for noise in the equations, which suits
-    an unstable plant.
-    """
-    model = equation if isinstance(equation, Model) else Model.parse(equation)
+    """The same system with its numbers fitted to `data`, as `workbench.refit` describes."""
     if not isinstance(disturbance, str) or disturbance not in _KINDS:
         raise ValueError(f"disturbance must be one of {listed(_KINDS)}, not {disturbance!r}.")
     moves = any(each.kind != Kind.ALGEBRAIC for each in model.equations)
     if disturbance == "equations" and model.dynamic and not moves:
         raise ValueError("disturbance='equations' needs a difference or differential equation.")
-    job = Refitting(model, data, warmup)
+    job = Refitting(model, data, warmup, loss)
+    if loss == "absolute" and disturbance not in ("auto", "none"):
+        raise ValueError(
+            f"An absolute loss is of the free run, not of disturbance={disturbance!r}."
+        )
+    disturbance = "none" if loss == "absolute" else disturbance
     if not model.dynamic:
         return job.finished(job.disturbed(job.free_run(), (WHITE,)))
     candidates, rivals = _KINDS[disturbance], []
@@ -87,7 +87,7 @@ def refit(
 class Refitting:
     """A plant on data, made ready. `whole` fits all the rows, and `sample` enough to choose by."""
 
-    def __init__(self, model: Model, data: Dataset, warmup: int | None = None) -> None:
+    def __init__(self, model: Model, data: Dataset, warmup: int | None, loss: str) -> None:
         if not isinstance(data, Dataset):
             raise ValueError("Wrap the table first: Dataset(table, inputs=[...], output=...).")
         if not (shared := [name for name in model.outputs if name in data.outputs]):
@@ -111,7 +111,8 @@ class Refitting:
 
         signals = aligned.signals.copy()
         problems = [
-            Problem(data.only(name), max(plant.max_lag, 1), warmup=skipped) for name in shared
+            Problem(data.only(name), max(plant.max_lag, 1), warmup=skipped, loss=loss)
+            for name in shared
         ]
         for name, problem in zip(shared, problems, strict=True):
             signals[len(plant.inputs) + plant.outputs.index(name), problem.outliers] = np.nan
@@ -119,87 +120,42 @@ class Refitting:
         self._windows = (
             problems[0].windows if problems[0].sample is not problems[0].cleaned else None
         )
-        self._spans = [np.ptp(self.plant.ranges.get(name, 0.0)) or 1.0 for name in plant.outputs]
+        self._spans = np.array([np.ptp(plant.ranges.get(n, 0.0)) or 1.0 for n in plant.outputs])
+        self._absolute = loss == "absolute"
         self._integrate(self.plant, 0.1)
 
     def _integrate(self, plant: Model, error: float) -> None:
         """Settle how finely to integrate these numbers, whose `error` is a share of the range."""
-        aligned, wait = self._aligned, self.plant.dynamic
-        scheme = plant.lowerings.scheme_on(aligned, _INTEGRATION * error)
-        records = simulation.warmed(
-            aligned.signals, aligned.bounds, self._skipped, aligned.outputs, wait=wait
+        scheme = plant.lowerings.scheme_on(self._aligned, _INTEGRATION * error)
+        self.sample = self.whole = Estimation(
+            self._records(slice(None), self._aligned.bounds), scheme
         )
-        self.sample = self.whole = Estimation(records, scheme)
         if self._windows:
-            signals = np.ascontiguousarray(aligned.signals[:, self._windows[0]])
-            records = simulation.warmed(
-                signals, self._windows[1], self._skipped, aligned.outputs, wait=wait
-            )
-            self.sample = Estimation(records, scheme)
+            self.sample = Estimation(self._records(*self._windows), scheme)
 
-    def _starts(self) -> Iterator[Model]:
-        """The plant as written, and then other numbers that may lead further."""
-        plant, white = self.plant, [Disturbance(span) for span in self._spans]
-        yield plant
-        if plant.is_plain:
-            program, records = plant.lowerings.usual().program, self.sample.records
-            filled = np.array(
-                [interpolated(row, np.array([0, len(row)])) for row in records.signals]
-            )
-            records = records._replace(signals=filled, initial=np.nan_to_num(records.initial))
-            yield plant.with_terms(
-                with_values(
-                    plant.terms, with_one_step_weights(program, parameters(program), records).values
-                )
-            )
-        if plant.dynamic:
-            yield self.sample.in_pieces(max(_PIECE, 4 * self._skipped)).fit(plant, white, 30).system
-
-    def _scattered(self, plant: Model, reach: float, rng: np.random.Generator) -> Model:
-        """`plant` with each number scaled at random, by a factor of about exp(`reach`)."""
-        bounds, values = {each.number.name: each[1:] for each in plant.named}, {}
-        for number in plant.numbered().leaves:
-            if isinstance(number, Number) and not number.fixed:
-                scaled = number.value * math.exp(reach * rng.normal())
-                values[number.name] = float(
-                    np.clip(scaled, *bounds.get(number.name, (None, math.inf)))
-                )
-        return plant.with_values(values)
+    def _records(self, rows: Ints | slice, bounds: Ints) -> Records:
+        aligned, weights = self._aligned, self._aligned.weights
+        signals = np.ascontiguousarray(aligned.signals[:, rows])
+        records = simulation.warmed(
+            signals, bounds, self._skipped, aligned.outputs, wait=self.plant.dynamic
+        )
+        return simulation.weighed(
+            records, None if weights is None else weights[rows], self._absolute
+        )
 
     def free_run(self) -> Estimate:
-        """The best fit of the free-run error, in which each output counts by its range.
-
-        Further starts are scattered about the written numbers and about the best so far, until
-        several have ended in the same place.
-        """
-        white, rng = [Disturbance(span) for span in self._spans], np.random.default_rng(0)
-        fits = sorted(
-            (self.sample.fit(start, white) for start in self._starts()), key=lambda e: e.loss
-        )
-        least = self.sample.records.measured.size * _LEAST_NOISE**2
-        agreeing = 1 if self.plant.is_plain else 8 if self.plant.has_corners else 3
-        for hop in range(_HOPS):
-            alike = sum(each.loss < 1.001 * fits[0].loss + least for each in fits)
-            if alike > max(len(fits) / 2, agreeing) or fits[0].loss < least:
-                break
-            start = (
-                self._scattered(fits[0].system, 0.3, rng)
-                if hop % 2
-                else self._scattered(self.plant, 1.0, rng)
-            )
-            fits = sorted([*fits, self.sample.fit(start, white, 40)], key=lambda e: e.loss)
-        best = fits[0]
+        """The best fit of the free-run error, in which each output counts by its range."""
+        white = [Disturbance(span) for span in self._spans]
+        best = from_many_starts(self.sample, self.plant, white)
         if best.loss < math.inf:
             self._integrate(best.system, math.sqrt(best.loss / self.sample.records.measured.size))
-            best = self.sample.fit(best.system, white)
+            best = self.sample.fit(best.system, white, like=best)
         if not (best.loss < math.inf or self.plant.dynamic):
             raise DivergenceError(_DIVERGES)
         return best
 
-    def _residuals(self, run: Floats, whole: bool = False) -> Iterator[Remainder]:
-        records = (self.whole if whole else self.sample).records
-        for measured, values, span in zip(records.measured, run, self._spans, strict=False):
-            yield Remainder(measured - values, records.segments, _LEAST_NOISE * span)
+    def _residuals(self, run: Floats) -> list[Remainder]:
+        return self.sample.remainders(run, _LEAST_NOISE * self._spans)
 
     def left(self, estimate: Estimate, within: bool = False) -> float:
         """The largest share of an output's deviation that a free run on the sample leaves.
@@ -208,10 +164,11 @@ class Refitting:
         """
         records, shares = self.sample.records, []
         segment = np.searchsorted(records.segments[:, 0], np.arange(records.rows), "right")
-        for y, run in zip(records.measured, estimate.values, strict=False):
+        errors = simulation.residuals(records, estimate.values, True)
+        for y, left in zip(records.measured, errors, strict=True):
             if not np.isnan(y).all():
                 levels = pd.Series(y).groupby(segment * within).transform("mean").to_numpy()
-                shares.append(np.nanstd(y - run) / (np.nanstd(y - levels) + 1e-300))
+                shares.append(np.nanstd(left) / (np.nanstd(y - levels) + 1e-300))
         return float(max(shares))
 
     def joint(
@@ -230,7 +187,8 @@ class Refitting:
                 if not (bic := sum(each.bic for each in found)) < best.bic - 0.01:
                     break
             best = _Joint(bic, estimate, found)
-            estimate = self.sample.fit(estimate.system, [each.disturbance for each in found], 30)
+            disturbances = [each.disturbance for each in found]
+            estimate = self.sample.fit(estimate.system, disturbances, _steps(30), like=estimate)
             if not estimate.loss < math.inf:
                 break
             residuals = self._residuals(estimate.values)
@@ -255,7 +213,7 @@ class Refitting:
                 return best
             close = WHITE in candidates and self.left(best.estimate, within=True) < _CLOSE
         for start, walks in self._walking_starts(plain) if WALK in candidates else ():
-            if (estimate := self.sample.fit(start, walks, 300)).loss < math.inf:
+            if (estimate := self.sample.fit(start, walks, _steps(300))).loss < math.inf:
                 found = [each.best(candidates) for each in self._residuals(estimate.values)]
                 best = min(best, self.joint(estimate, found, candidates), key=lambda each: each.bic)
         return plain if close and self._misfits(best) else best
@@ -305,11 +263,15 @@ class Refitting:
         """The model of a joint fit, taken on to all the rows."""
         estimate, found = joint.estimate, [each.disturbance for each in joint.explanations]
         if self.sample is not self.whole:
-            estimate = self.whole.fit(estimate.system, found, 5)
+            estimate = self.whole.fit(estimate.system, found, _steps(5))
             if not estimate.loss < math.inf:
                 raise DivergenceError(_DIVERGES + remedy(self.plant))
-            pairs = zip(self._residuals(estimate.values, True), joint.explanations, strict=True)
+            remainders = self.whole.remainders(estimate.values, _LEAST_NOISE * self._spans)
+            pairs = zip(remainders, joint.explanations, strict=True)
             found = [left.explained(each.orders, each.roots).disturbance for left, each in pairs]
+        if self._absolute:
+            deviations = np.sqrt(sizes(self.whole.records, estimate.values, True)[0])
+            found = [*map(Disturbance, np.maximum(deviations, _LEAST_NOISE * self._spans).tolist())]
         model, measured = estimate.system, self.whole.records.measured
         runs = dict(zip(model.defined, estimate.values[len(measured) :], strict=True))
         ranges = {name: (float(run.min()), float(run.max())) for name, run in runs.items()}

@@ -11,29 +11,32 @@ import numpy as np
 
 from workbench.arrays import Floats
 from workbench.fitting import criteria
+from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import CANDIDATES, WHITE, Explanation, Remainder, follows
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import best_run
 from workbench.model import simulation
-from workbench.model.kernels.program import Program
+from workbench.model.kernels.program import Program, Records
 from workbench.model.system import Disturbance
 
-_WORST = 50.0
+_WORST = 50.0  # a rise in the log of the variance that stands for a run that diverges
 _ORDER_ROWS = 3_000  # enough to choose a disturbance by
 
 
 class Assessment(NamedTuple):
-    """Two logarithms of a variance, raised for complexity, and each output's disturbance."""
+    """Two logarithms of a variance, raised for a `charge` of complexity, and what is left over."""
 
     risk: float = math.inf
     hedged: float = math.inf
+    charge: float = math.inf
     disturbances: tuple[Disturbance, ...] = ()
+    variances: Floats = np.ones(1)
 
 
 def _explained(problem: Problem, errors: Floats, least: float) -> Explanation:
     segments = problem.cleaned.segments
     whole = Remainder(errors, segments, least)
-    if not problem.is_dense:
+    if not problem.whitens:
         return whole.explained(WHITE)
     if len(errors) < 2 * _ORDER_ROWS:
         return whole.best(CANDIDATES)
@@ -41,17 +44,22 @@ def _explained(problem: Problem, errors: Floats, least: float) -> Explanation:
     return whole.explained(head.orders, head.roots)
 
 
-def _sizes(problem: Problem, run: Floats) -> tuple[Floats, float]:
+def sizes(records: Records, run: Floats, natural: bool = False) -> tuple[Floats, float]:
     """The variance of each output's errors, and their mean correlation with the ones before."""
-    records, scored = problem.cleaned, simulation.scored(problem.cleaned)
-    errors = np.where(scored, records.measured - run[: len(scored)], 0.0)
+    scored = simulation.scored(records)
+    errors = np.where(scored, simulation.residuals(records, run, natural), 0.0)
     squares = np.einsum("ij,ij->i", errors, errors)
     shares = np.einsum("ij,ij->i", errors[:, 1:], errors[:, :-1]) / (squares + 1e-300)
+    return squares / np.maximum(scored.sum(axis=1), 1), float(shares.mean())
+
+
+def _sizes(problem: Problem, run: Floats) -> tuple[Floats, float]:
+    variances, correlation = sizes(problem.cleaned, run, True)
     floors = [part.round_off for part in problem.parts]
-    return np.maximum(squares / scored.sum(axis=1), floors), shares.mean() * problem.is_dense
+    return np.maximum(variances, floors), correlation * problem.is_dense
 
 
-def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> Assessment:
+def assessed(problem: Problem, run: Floats, charge: float) -> Assessment:
     """The criteria of a plant whose complexity is `charge`, from its `run` on the cleaned records.
 
     `risk` is (-2 ln L + charge ln N)/N, less a constant. L is the likelihood of the errors under
@@ -61,8 +69,8 @@ def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> 
     if not np.abs(run).max() < 1e100:
         return Assessment()
     records, count = problem.cleaned, problem.count
-    rows = zip(records.measured, run, problem.parts, strict=False)
-    found = [_explained(problem, y - own, part.round_off**0.5) for y, own, part in rows]
+    rows = zip(simulation.residuals(records, run, True), problem.parts, strict=True)
+    found = [_explained(problem, errors, part.round_off**0.5) for errors, part in rows]
     variances, correlation = _sizes(problem, run)
     deviance = sum(each.bic for each in found) / count
     plain = float(np.average(np.log(variances), weights=[part.count for part in problem.parts]))
@@ -70,17 +78,22 @@ def assessed(problem: Problem, program: Program, run: Floats, charge: float) -> 
     return Assessment(
         deviance + charge * criteria.rate(count),
         (deviance + plain + charge * price) / 2,
+        charge,
         tuple(each.disturbance for each in found),
+        variances,
     )
 
 
-def start_up(problem: Problem, best: Floats, used: Floats) -> float:
-    """What `hedged` rises by for a run from the start that a warm-up gives, not the `best` one.
+def started(problem: Problem, found: Assessment, used: Floats) -> Assessment:
+    """The criteria of the best start, raised for the run that is `used`: that from a warm-up.
 
-    A model may fit well only from a hidden state that no warm-up would find.
+    A model may fit well only from a hidden state that no warm-up would find. A drift alone
+    explains some rise, so only a gross one counts in `risk`.
     """
-    ratios = _sizes(problem, used)[0] / _sizes(problem, best)[0]
-    return float(np.nan_to_num(np.log(ratios).mean(), nan=math.inf).clip(0.0, _WORST)) / 2
+    ratios = _sizes(problem, used)[0] / found.variances
+    rise = float(np.nan_to_num(np.log(ratios).mean(), nan=math.inf).clip(0.0, _WORST)) / 2
+    gross = max(rise - math.log(TUNING.bad_start), 0.0)
+    return found._replace(risk=found.risk + gross, hedged=found.hedged + rise)
 
 
 def misfits(problem: Problem, program: Program) -> bool:
@@ -89,11 +102,11 @@ def misfits(problem: Problem, program: Program) -> bool:
     Those of an exact fit are rounding errors, which do.
     """
     records, run = problem.sample, best_run(program, problem.sample, True)
-    if not (problem.is_dense and np.abs(run).max() < 1e100):
+    if not (problem.whitens and np.abs(run).max() < 1e100):
         return True
     inputs = np.roll(records.signals[: len(problem.columns)], 1, axis=1)
-    for measured, own, part in zip(records.measured, run, problem.parts, strict=True):
-        left = Remainder(measured - own, records.segments, part.round_off**0.5)
+    for errors, part in zip(simulation.residuals(records, run), problem.parts, strict=True):
+        left = Remainder(errors, records.segments, part.round_off**0.5)
         found = left.best(CANDIDATES).disturbance
         exact = found.deviation**2 <= 2 * part.round_off
         if not exact and follows(left.innovations(found), np.vstack([inputs, run])):

@@ -93,6 +93,7 @@ class Fitter:
             records.segments,
             records.initial - level,
             False,
+            records.weights,
         )
         self.count, self.work = int(simulation.scored(records).sum()), 0
         self._least = math.sqrt(_LEAST_NOISE**2 * problem.variance + problem.round_off)
@@ -132,7 +133,8 @@ class Fitter:
             signal[:] = signal[np.maximum(rows - delay, firsts)]
         starts = np.clip(free - 1, starts, starts + max(delays, default=0))
         segments = np.column_stack([starts, free, stops])
-        return Records(signals, records.measured, segments, signals[-1, starts, None], False)
+        initial = signals[-1, starts, None]
+        return records._replace(signals=signals, segments=segments, initial=initial)
 
     def _ready(self, transfer: Transfer, probes: Sequence[Read] = ()) -> tuple[Program, Records]:
         """The constant, the inputs' lags, the `probes` at no weight, and then the past outputs."""
@@ -254,6 +256,8 @@ class Fitter:
 
     def _remainder(self, residuals: Floats) -> Remainder:
         self.work += _REMAINDER_WORK * len(residuals)
+        weights = self._records.weights
+        residuals = residuals * weights if len(weights) else residuals
         return Remainder(residuals, self._records.segments, self._least)
 
     def constant(self) -> Fitted:

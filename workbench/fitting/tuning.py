@@ -24,9 +24,6 @@ from workbench.model.model import DivergenceError
 
 _LEAST_NOISE = 1e-6  # of the output's range
 
-Whitening = float | Floats
-"""The ρ by which one output's errors are filtered, as 1 - ρq⁻¹, or any `noise_rows`."""
-
 
 class Fit(NamedTuple):
     """A program's tuned `values`, and the sums that they leave.
@@ -52,7 +49,7 @@ def _noise(whitening: float) -> Floats:
     return np.array([(whitening, 0.0, 1.0, 0.0, 1 / (1 - whitening**2), 0.0, 0.0)])
 
 
-def noise_rows(whitening: float, variances: Floats) -> Floats:
+def _noise_rows(whitening: float, variances: Floats) -> Floats:
     """The same for several outputs, whose whitened errors have these variances."""
     rows: Floats = _noise(whitening) * variances[:, None] ** np.array([0, 0, 0.5, 0.5, 1, 1, 1])
     return rows
@@ -63,11 +60,10 @@ def _solved(
     records: Records,
     free: Ints,
     sites: Ints,
-    whitening: Whitening,
+    noise: Floats,
     effort: Effort,
 ) -> tuple[Floats, float, tuple[float, float, float], Floats, Floats]:
     starts = steady.starts(program, records)
-    noise = whitening if isinstance(whitening, np.ndarray) else _noise(whitening)
     return least_squares.fit(program, records, starts, noise, effort, free, NO_BOUNDS, sites)
 
 
@@ -86,7 +82,9 @@ def tune(
     """
     free = parameters(program) if free is None else free
     effort = Effort(iterations, tolerance, useful, seeding=True)
-    values, loss, totals, _, _ = _solved(program, records, free, NO_SITES, whitening, effort)
+    values, loss, totals, _, _ = _solved(
+        program, records, free, NO_SITES, _noise(whitening), effort
+    )
     squares, lagged, _ = totals
     return Fit(values, loss, squares, lagged) if loss < math.inf else Fit(values, loss, loss, 0.0)
 
@@ -101,14 +99,14 @@ def best_run(program: Program, records: Records, whitened: bool = False) -> Floa
     starts = steady.starts(program, records)
     if simulation.is_measured(program, records):
         return simulation.run(program, records, starts)
-    noise = noise_rows(0.9 * whitened, np.nanvar(records.measured, axis=1))
+    noise = _noise_rows(0.9 * whitened, np.nanvar(records.measured, axis=1))
     pasts = _solved(program, records, NO_NUMBERS, NO_SITES, noise, Effort(4, 1e-4, seeding=True))[3]
     return simulation.run(program, records, starts, pasts)
 
 
 def errors_of(values: Floats, records: Records) -> tuple[float, float]:
     """The sum of the squared errors of a run, and that of each error times the one before it."""
-    errors = records.measured[0] - values
+    errors = simulation.residuals(records, values[None])[0]
     errors[np.isnan(records.measured[0])] = 0.0
     for start, free, _ in records.segments.tolist():
         errors[start:free] = 0.0
@@ -133,19 +131,19 @@ def with_one_step_weights(program: Program, free: Ints, records: Records) -> Pro
 
 
 def normal_equations(
-    program: Program, records: Records, whitening: Whitening, free: Ints, sites: Ints = NO_SITES
+    program: Program, records: Records, whitening: float, free: Ints, sites: Ints = NO_SITES
 ) -> Floats:
     """The lower triangle of [J e]ᵀ[J e], for the numbers at nodes `free` and then any probes.
 
     The initial state is eliminated. Nothing is finite if the simulation is not.
     """
     effort = Effort(seeding=bool(records.segments[0, 1]), gram=True)
-    _, loss, _, _, grams = _solved(program, records, free, sites, whitening, effort)
+    _, loss, _, _, grams = _solved(program, records, free, sites, _noise(whitening), effort)
     lower: Floats = grams[0]
     return lower if loss < math.inf else np.full_like(lower, math.inf)
 
 
-def covariance(program: Program, records: Records, whitening: Whitening) -> Floats:
+def covariance(program: Program, records: Records, whitening: float) -> Floats:
     """The covariance of the tuned numbers, for a whitened noise of unit variance."""
     return inverse_of(normal_equations(program, records, whitening, parameters(program))[:-1, :-1])
 

@@ -15,12 +15,14 @@ def to_dict(system: System) -> dict[str, Any]:
         "equations": [_equation_to_dict(each) for each in system.equations],
         "named": [[to_json(each), number(low), number(high)] for each, low, high in system.named],
         "functions": [
-            [name, arguments, to_json(body)] for name, arguments, body in system.functions
+            [name, arguments, to_json(body), *[True] * found]
+            for name, arguments, body, found in system.functions
         ],
         "period": system.period,
         "ranges": dict(system.ranges),
         "warmup": system.stated_warmup,
         "substeps": system.substeps,
+        "units": dict(system.units),
     }
     return {key: value for key, value in saved.items() if value or value == 0}
 
@@ -49,12 +51,13 @@ def from_dict(saved: dict[str, Any]) -> System:
             Named(_number(n), float(low), float(high)) for n, low, high in saved.get("named", ())
         ),
         tuple(
-            Function(str(name), tuple(map(str, arguments)), from_json(body))
-            for name, arguments, body in saved.get("functions", ())
+            Function(str(name), tuple(map(str, arguments)), from_json(body), any(found))
+            for name, arguments, body, *found in saved.get("functions", ())
         ),
         {name: (float(low), float(high)) for name, (low, high) in saved.get("ranges", {}).items()},
         None if warmup is None else whole_number("warmup", warmup, 0),
         None if substeps is None else whole_number("substeps", substeps, 1, limits.SUBSTEPS),
+        {name: str(unit) for name, unit in saved.get("units", {}).items()},
     )
 
 

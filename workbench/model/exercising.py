@@ -72,8 +72,8 @@ def accurate_scheme(
             return run(next(each for each in SCHEMES if each.stiff))
         return None
 
-    gaps = {first: math.inf}
-    runs = ((each, run(each)) for each in SCHEMES[SCHEMES.index(first) :])
+    gaps, ladder = {first: math.inf}, (Scheme(), *SCHEMES)
+    runs = ((each, run(each)) for each in ladder[ladder.index(first) :])
     for (scheme, coarse), (_, fine) in pairwise(runs):
         gaps[scheme] = gap(coarse, fine)
         if gaps[scheme] <= tolerance:

@@ -18,6 +18,7 @@ from workbench.model.checking import Flaw, check, check_constants
 from workbench.model.expression.nodes import (
     DELAY,
     ONE,
+    ZERO,
     Call,
     Node,
     Number,
@@ -36,7 +37,7 @@ from workbench.model.system import Equation, Kind, System
 ELAPSED = "\0elapsed"
 """On uneven stamps, the input that holds the seconds since the row before."""
 
-_ZERO, _ONE_STEP = Number(0.0, True), Scheme()
+_ONE_STEP = Scheme()
 
 Arguments: TypeAlias = Mapping[str, Callable[["_Moment"], Node]]
 
@@ -138,7 +139,7 @@ class _Lowering:
         ):
             return []
         name = f"{equation.name}\0noise"
-        self._lines[name] = Line(name, (_ZERO,), noise=equation.noise)
+        self._lines[name] = Line(name, (ZERO,), noise=equation.noise)
         root = call("sqrt", self._elapsed(1.0))
         return [
             call("mul", root, Signal(name)) if equation.kind == Kind.DIFFERENTIAL else Signal(name)
@@ -325,7 +326,7 @@ class _Lowering:
         readers = {name: [row for row in states if name in sources[row]] for name in states}
         self._lines.clear()
         self._windows.clear()
-        ends = sorted((self._shares | {0.0: _ZERO, 1.0: ONE}).items())
+        ends = sorted((self._shares | {0.0: ZERO, 1.0: ONE}).items())
         states = settled(states)
         for (since, first), (until, last) in pairwise(ends):
             count = max(math.ceil(self._scheme.substeps * (until - since) - 1e-9), 1)

@@ -1,6 +1,8 @@
 """The one model type: a system of equations that simulates, predicts, and is saved and exported."""
 
+import html
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -141,6 +143,14 @@ class Model(System):
         """The hidden signals along the free run, and as estimated during its warm-up."""
         run = self.run(table, warmup)
         return run.aligned.frame(run.values[len(self.outputs) :], self.hidden)
+
+    def along(self, table: Data, warmup: int | None = None) -> dict[str, Floats]:
+        """Every signal along the free run, on the usable rows. No output is as measured."""
+        aligned = self.align(table)
+        lowered, records = self._started(aligned, warmup, not np.isnan(aligned.measured).all())
+        lines = [lowered.step.places[name] for name in self.defined]
+        values = simulation.estimated(lowered.program, records, lines)[aligned.outputs :]
+        return dict(zip((*self.inputs, *self.defined), (*aligned.inputs, *values), strict=True))
 
     def residuals(
         self, data: Data, warmup: int | None = None, horizon: int | None = None
@@ -338,8 +348,27 @@ class Model(System):
 
     def __repr__(self) -> str:
         disturbed = [each for each in self.equations if each.disturbance or not self.is_plain]
-        notes = writing.disturbance_lines(System(tuple(disturbed)), 6)
-        return "\n".join([self.plant(6 if self.ranges else None), *notes])
+        noise = writing.disturbance_lines(System(tuple(disturbed)), 6)
+        notes = (f"# {' '.join(note.split())}" for note in self._remarks)
+        return "\n".join([self.plant(6 if self.ranges else None), *noise, *notes])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What `refit` did not fit, and the numbers that its data could not tell apart."""
+        return self.origin.notes if self.origin else ()
+
+    @property
+    def _remarks(self) -> tuple[str, ...]:
+        return (*self.origin.numbers, *self.origin.notes) if self.origin else ()
+
+    def _repr_html_(self) -> str | None:
+        return self.to_html(self._remarks) if self._remarks else None
+
+    def to_html(self, notes: Iterable[str]) -> str:
+        """The equations for a notebook to typeset, above a list of `notes`."""
+        items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
+        equations = html.escape(self._repr_latex_())
+        return f'<div>{equations}</div><ul class="tex2jax_ignore mathjax_ignore">{items}</ul>'
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex(4 if self.ranges else None)}$$"

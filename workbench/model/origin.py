@@ -18,6 +18,7 @@ class Origin:
     `objectives` are the names of those that were ranked. `error` is the model's free-run RMSE
     there, as a share of the output's range. A recommended model keeps its `rivals`: the equations
     of those that the data supports nearly as well, each with its odds against this one.
+    `numbers` spells each fitted one with its error, and `notes` say what a fit could not settle.
     """
 
     fingerprint: int
@@ -29,6 +30,8 @@ class Origin:
     objectives: tuple[str, ...] = ()
     error: float | None = None
     rivals: tuple[tuple[str, float], ...] = ()
+    numbers: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset, warmup: int, max_lag: int) -> Self:
@@ -50,6 +53,7 @@ class Origin:
         exact |= {name: whole_number(name, saved[name], 0) for name in ("warmup", "max_lag")}
         exact["error"] = saved.get("error") and float(saved["error"])
         exact["rivals"] = tuple((str(text), float(odds)) for text, odds in saved.get("rivals", ()))
+        exact |= {name: tuple(map(str, saved.get(name, ()))) for name in ("numbers", "notes")}
         return cls(**saved | exact)
 
     def trained_on(self, data: Dataset) -> bool:

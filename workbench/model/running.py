@@ -88,15 +88,18 @@ class Lowerings:
         """The step over `period`, by default the system's own."""
         return self.lowered(period, self.scheme(period))
 
-    def scheme_on(self, aligned: Aligned, tolerance: float | None = None) -> Scheme:
+    def scheme_on(
+        self, aligned: Aligned, tolerance: float | None = None, least: Scheme = SCHEMES[0]
+    ) -> Scheme:
         """The scheme for `aligned`, which is finer than the usual one if those inputs need it.
 
-        With a `tolerance`, as a share of the outputs' ranges, it is the cheapest that keeps to it.
+        With a `tolerance`, as a share of the outputs' ranges, it is the cheapest from `least` on
+        that keeps to it.
         """
         settled, bounds = not self._system.integrates or self._system.substeps, aligned.bounds
         if self._system.substeps and aligned.steps is not None:
             return self.scheme(float(aligned.steps.max()))
-        scheme = self.scheme(self._period(aligned)) if settled or tolerance is None else SCHEMES[0]
+        scheme = self.scheme(self._period(aligned)) if settled or tolerance is None else least
         tolerance = _SLACK * self._tolerance if tolerance is None else max(tolerance, _SMOOTH)
 
         def run(scheme: Scheme) -> Floats:
@@ -114,9 +117,8 @@ class Lowerings:
     def on(self, aligned: Aligned, warmup: int, wait: bool) -> tuple[Lowered, Records]:
         """The step for `aligned`, and the records for it."""
         lowered, signals = self._prepared(aligned, self.scheme_on(aligned))
-        return lowered, simulation.warmed(
-            signals, aligned.bounds, warmup, aligned.outputs, wait=wait
-        )
+        records = simulation.warmed(signals, aligned.bounds, warmup, aligned.outputs, wait=wait)
+        return lowered, simulation.weighed(records, aligned.weights)
 
     def _period(self, aligned: Aligned) -> float | None:
         """The period at which to run on `aligned`, unless that is the system's own."""

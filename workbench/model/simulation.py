@@ -16,7 +16,15 @@ from workbench.model import steady
 from workbench.model.expression.nodes import Node, Signal, map_signals, signals
 from workbench.model.kernels import estimator, interpreter
 from workbench.model.kernels.prior import state_prior
-from workbench.model.kernels.program import INPUT, LINE, Program, Records, assemble, opened
+from workbench.model.kernels.program import (
+    INPUT,
+    LINE,
+    ROUNDING,
+    Program,
+    Records,
+    assemble,
+    opened,
+)
 from workbench.model.kernels.wiring import wire
 from workbench.model.step import Step
 
@@ -59,6 +67,13 @@ def unwarmed(records: Records) -> Records:
     return records._replace(segments=records.segments[:, [0, 0, 2]].copy(), dense=True)
 
 
+def scored_from(records: Records, rows: int) -> Records:
+    """`records` for a fit of the start too, in which only the first `rows` go unscored."""
+    starts, _, stops = records.segments.T
+    segments = np.column_stack([starts, np.minimum(starts + rows, stops), stops])
+    return records._replace(segments=segments, dense=False)
+
+
 def spans(starts: Ints, stops: Ints) -> Ints:
     """The samples from each start up to its stop."""
     lengths = stops - starts
@@ -76,6 +91,32 @@ def scored(records: Records) -> Flags:
     flags: Flags = ~np.isnan(records.measured)
     flags[:, warm_rows(records)] = False
     return flags
+
+
+def weighed(records: Records, weights: Floats | None, absolute: bool = False) -> Records:
+    """`records` for a fit in which the rows have `weights`, of squared or `absolute` errors."""
+    if weights is not None:
+        records = records._replace(weights=np.sqrt(weights))
+    if absolute:
+        spreads = np.ma.masked_invalid(records.measured).std(axis=1).filled(0.0)
+        records = records._replace(scales=np.where(spreads > 0, spreads, 1.0))
+    return records
+
+
+def residuals(records: Records, run: Floats, natural: bool = False) -> Floats:
+    """The errors whose squares a fit adds up, [output, row], and NaN where nothing is measured.
+
+    Under an absolute loss, `natural` ones have the deviation of Gaussian errors of the same size.
+    """
+    errors: Floats = records.measured - run[: len(records.measured)]
+    if len(records.scales):
+        errors /= np.sqrt(np.abs(errors) / records.scales[:, None] + ROUNDING)
+    if len(records.weights):
+        errors *= records.weights
+    if natural and len(records.scales):
+        squares = np.ma.masked_where(~scored(records), errors**2).mean(axis=1).filled(0.0)
+        errors *= (np.sqrt(np.pi / 2 * squares) / records.scales)[:, None]
+    return errors
 
 
 def root_mean_square(errors: Floats) -> float:

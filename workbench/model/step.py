@@ -11,6 +11,7 @@ import numpy as np
 from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.model.expression.nodes import (
+    ZERO,
     Call,
     Node,
     Number,
@@ -29,7 +30,6 @@ _NOISE_OF_RANGE, _NOISE_OF_SIZE = 0.02, 0.003
 _SPREAD_OF_RANGE = 0.3
 _BOUNDLESS = 1e15  # limits so far apart stand for none, and say nothing of a state
 DOUBLINGS = 14  # a disturbance that never settles is taken to have run for 2**14 samples
-_ZERO = Number(0.0, True)
 
 
 class Line(NamedTuple):
@@ -230,7 +230,7 @@ def _disturbed(
     """The lines of an output's disturbance. Adds the covariance of their starts to `shared`."""
     poles, loads, covariance = innovations_form(disturbance)
     names, shock = [f"{name}\0disturbance {i}" for i in range(len(poles))], f"{name}\0shock"
-    lines = [Line(shock, (_ZERO,), noise=1.0)]
+    lines = [Line(shock, (ZERO,), noise=1.0)]
     for i, own in enumerate(names):
         parts = {Signal(names[0], 1): poles[i], Signal(shock): loads[i]}
         terms = [call("mul", Number(float(w), True), part) for part, w in parts.items()]

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from workbench.caching import cached
 from workbench.model.expression.nodes import (
     DELAY,
+    ZERO,
     Call,
     Node,
     Number,
@@ -74,11 +75,12 @@ class Equation(NamedTuple):
 
 
 class Function(NamedTuple):
-    """A user's function, whose `body` reads its `arguments` as signals."""
+    """A user's function, whose `body` reads its `arguments` as signals, or one a search `found`."""
 
     name: str
     arguments: tuple[str, ...]
     body: Node
+    found: bool = False
 
 
 class Named(NamedTuple):
@@ -95,7 +97,8 @@ class System:
 
     The rest does not make another model. `ranges` has the lowest and highest usual value of any
     signal, `stated_warmup` is the warm-up that it was fitted with, and `substeps` is how many
-    Runge-Kutta steps to take in a sample, if that is not to be found out.
+    Runge-Kutta steps to take in a sample, if that is not to be found out. `units` has those that
+    the text states, of named numbers and of signals.
     """
 
     equations: tuple[Equation, ...]
@@ -105,6 +108,7 @@ class System:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict, compare=False)
     stated_warmup: int | None = field(default=None, compare=False)
     substeps: int | None = field(default=None, compare=False)
+    units: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(
@@ -118,6 +122,11 @@ class System:
     def defined(self) -> dict[str, Equation]:
         """Each equation by the name of its signal."""
         return {each.name: each for each in self.equations}
+
+    @cached
+    def parts(self) -> dict[str, Function]:
+        """The functions that a search found, by name."""
+        return {each.name: each for each in self.functions if each.found}
 
     @cached
     def outputs(self) -> tuple[str, ...]:
@@ -206,7 +215,12 @@ class System:
 
     @cached
     def size(self) -> int:
-        """The number of nodes as written: every number, signal and operation counts one."""
+        """The number of nodes as written: every number, signal and operation counts one.
+
+        Where a search filled in parts, only those count, and one that is zero counts nothing.
+        """
+        if self.parts:
+            return size(*[each.body for each in self.parts.values() if each.body != ZERO])
         count = size(*[each.body for each in self.functions])
         for each in self.equations:
             subtracted = sum(type(term) is Call and term.name == "neg" for term in each.terms[1:])
@@ -214,10 +228,15 @@ class System:
         return count
 
     @cached
+    def numbers(self) -> list[Number]:
+        """The numbers that fitting tunes, wherever they stand."""
+        inner = leaves(*[each.body for each in self.functions])
+        return [n for n in [*self.leaves, *inner] if isinstance(n, Number) and not n.fixed]
+
+    @cached
     def parameters(self) -> int:
         """The number of the plant's constants that fitting tunes."""
-        inner = leaves(*[each.body for each in self.functions])
-        free = [n.name for n in [*self.leaves, *inner] if isinstance(n, Number) and not n.fixed]
+        free = [number.name for number in self.numbers]
         return free.count("") + len(set(free) - {""})
 
     @cached
@@ -268,6 +287,13 @@ class System:
         """This system with `new` in place of the equation of the same name."""
         equations = tuple(new if each.name == new.name else each for each in self.equations)
         return replace(self, equations=equations)
+
+    def with_bodies(self, bodies: Mapping[str, Node]) -> Self:
+        """This system with other `bodies` for some of its functions, by name."""
+        functions = (
+            each._replace(body=bodies.get(each.name, each.body)) for each in self.functions
+        )
+        return replace(self, functions=tuple(functions))
 
     def with_numbers(self, change: Callable[[Number], Number]) -> Self:
         """This system with `change(number)` in place of each number, in the order of the text."""

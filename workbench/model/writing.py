@@ -35,6 +35,9 @@ def plant_lines(system: System, marked: bool) -> list[str]:
         text = printing.plain(False).write(number)
         return f"param({text})" if marked and not (number.fixed or number.name) else text
 
+    def unit(name: str) -> str:
+        return f" [{system.units[name]}]" if name in system.units else ""
+
     lines = []
     for each in system.equations:
         left = {Kind.DIFFERENCE: "{}[k]", Kind.DIFFERENTIAL: "d({})/dt"}.get(each.kind, "{}")
@@ -44,7 +47,7 @@ def plant_lines(system: System, marked: bool) -> list[str]:
         arguments = ", ".join(map(quote, function.arguments))
         lines.append(f"def {function.name}({arguments}) = {written(function.body, False)}")
     for each in system.equations:
-        about = "" if each.start is None else f" = {_exact(each.start)}"
+        about = ("" if each.start is None else f" = {_exact(each.start)}") + unit(each.name)
         if each.low or each.high:
             ends = each.low or Number(-math.inf, True), each.high or Number(math.inf, True)
             about += " in ({}, {})".format(*map(limit, ends))
@@ -55,7 +58,9 @@ def plant_lines(system: System, marked: bool) -> list[str]:
             math.isfinite(low) or math.isfinite(high)
         )
         word = "const" if number.fixed else "param"
-        lines.append(f"{word} {quote(number.name)} = {_exact(number.value)}{bounds}")
+        value = _exact(number.value) + unit(number.name)
+        lines.append(f"{word} {quote(number.name)} = {value}{bounds}")
+    lines += [f"input {quote(name)}{unit(name)}" for name in system.inputs if unit(name)]
     return lines
 
 
@@ -74,7 +79,9 @@ def disturbance_lines(system: System, digits: int | None = None) -> Iterator[str
 
 
 def setting_lines(system: System, digits: int | None = None) -> Iterator[str]:
-    """The signals' ranges, and how a dynamic system is run."""
+    """The signals' ranges, the parts that were found, and how a dynamic system is run."""
+    if system.parts:
+        yield f"found {', '.join(system.parts)}"
     ranges = [
         f"{quote(name)} in ({', '.join(decimal(digits, end) for end in system.ranges[name])})"
         for name in (*system.inputs, *system.defined)

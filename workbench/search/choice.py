@@ -10,11 +10,12 @@ from workbench.arrays import Floats
 from workbench.fitting import criteria
 from workbench.fitting.consensus import dissent, trial_run
 from workbench.fitting.problem import Problem
-from workbench.fitting.risk import assessed
+from workbench.fitting.risk import assessed, started
 from workbench.fitting.stress import StressTest
 from workbench.fitting.tuning import best_run
 from workbench.model.kernels.program import Program
 from workbench.model.model import Model
+from workbench.model.simulation import estimated
 from workbench.search.criterion import HEDGED, Criterion
 from workbench.search.population import Aims, Candidate, Population, Traits
 from workbench.search.recommendation import Recommendation, recommended
@@ -24,7 +25,10 @@ _TEMPER = 0.5  # a search's models are not fitted to the last digit, so their od
 
 
 class Chooser:
-    """Picks the model of lowest risk among those that pass a thorough `StressTest`."""
+    """Picks the model of lowest risk among those that pass a thorough `StressTest`.
+
+    A template's models need not: its plant may well run away on other inputs.
+    """
 
     def __init__(self, problem: Problem, linear: Model) -> None:
         self._problem, self._linear = problem, linear
@@ -40,12 +44,15 @@ class Chooser:
             model, program = candidate.model, plant(candidate)
             charge = criteria.written_complexity(model)
             charge = criteria.complexity(program, problem.count) if model.is_sum else charge
-            found = assessed(problem, program, best_run(program, problem.cleaned), charge)
-            return Candidate(model, traits=Traits().assessed(found, charge))
+            found = assessed(problem, best_run(program, problem.cleaned), charge)
+            found = started(problem, found, estimated(problem.program(model), problem.cleaned))
+            return Candidate(model, traits=Traits().assessed(found))
 
         self._weighed, self._criterion = lru_cache(_REMEMBERED)(weighed), Criterion(problem)
         self._trial_run = lru_cache(4 * _VOTERS)(lambda each: trial_run(problem, plant(each)))
-        self._is_stable = lru_cache(_REMEMBERED)(lambda c: c.traits.held or stress.passes(plant(c)))
+        self._is_stable = lru_cache(_REMEMBERED)(
+            lambda each: bool(problem.template) or each.traits.held or stress.passes(plant(each))
+        )
 
     def _risks(self, models: Population) -> tuple[Floats, bool]:
         """Each model's criterion, and whether that is hedged.

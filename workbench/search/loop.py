@@ -18,7 +18,7 @@ from workbench.checks import whole_number
 from workbench.compiling import working_seconds
 from workbench.data import Dataset
 from workbench.data.columns import listed
-from workbench.fitting import refitting
+from workbench.fitting import refitting, shapes
 from workbench.fitting.linear_models import best_linear
 from workbench.fitting.problem import Problem
 from workbench.fitting.tuning import equation_noise, tuned_terms
@@ -48,7 +48,10 @@ class Search:
 
     Args:
         data: All that the search sees.
-        objectives: Those to rank, by name, as objects, or as functions of (model, data).
+        objectives: Those to rank, by name, as objects, or as functions of (model, data). By
+            default the error that the `loss` is of, and the size.
+        template: Equations with `unknown` parts. The search then only fills those in.
+        loss: Whether fits minimise the "squared" or the "absolute" errors.
         goals: The first goals; `prefer` changes them.
         monitor: Objectives to compute and show, but not to rank.
         method: A name, or `workbench.method(name, ...)` to change its settings.
@@ -63,8 +66,10 @@ class Search:
     def __init__(
         self,
         data: Dataset,
-        objectives: Objectives = ("rmse", "size"),
+        objectives: Objectives | None = None,
         *,
+        template: str | None = None,
+        loss: str = "squared",
         goals: Iterable[Goal] = (),
         monitor: Objectives = (),
         method: str | methods.Method = "default",
@@ -74,13 +79,17 @@ class Search:
         workers: int | None = None,
         checkpoint: storage.FilePath | bool = True,
     ) -> None:
-        self.data, self.problem = data, Problem(data, max_lag, feedthrough)
-        if data.outputs[1:] and not data.dynamic:
+        self.data, self.problem = data, Problem(data, max_lag, feedthrough, None, loss, template)
+        if objectives is None:
+            objectives = ("absolute_error" if loss == "absolute" else "rmse", "size")
+        if data.outputs[1:] and not data.dynamic and template is None:
             raise ValueError(
                 f"Steady states of {listed(data.outputs)} share no hidden state, so search for "
                 f"each output alone, as with data.only({data.output!r})."
             )
         self.method = method if isinstance(method, methods.Method) else methods.method(method)
+        if (template, loss) != (None, "squared") and not isinstance(self.method, methods.Multigene):
+            raise ValueError("Only the default method takes a template or an absolute loss.")
         self.seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
         self.workers = whole_number("workers", available_cores() if workers is None else workers, 1)
         self.interrupted = False
@@ -246,6 +255,7 @@ class Search:
         """Put equations of your own into the search, with their numbers fitted unless told not.
 
         Each is scored and competes for the front. Those that the method `breeds` are bred from.
+        With a template, give a guess at its unknown parts, as in "def f(x) = 0.3*sqrt(x)".
         """
         models = tuple(self._admitted(equation, refit) for equation in equations)
         with self._changing:
@@ -256,12 +266,12 @@ class Search:
         return self._evolution.breeds(model)
 
     def _admitted(self, equation: Model | str, refit: bool) -> Model:
-        problem = self.problem
-        model = problem.adopt(equation)
-        if not (plant := model.without_disturbances()).is_plain:
-            model = (
-                problem.adopt(refitting.refit(model, self.data, problem.warmup)) if refit else model
-            )
+        problem, template = self.problem, self.problem.template
+        model = problem.adopt(template.completed(equation) if template else equation)
+        if template or not (plant := model.without_disturbances()).is_plain:
+            if refit:
+                model = refitting.fitted(model, self.data, problem.warmup, "auto", problem.loss)
+                model = problem.adopt(model)
         elif all(problem.first_lag <= lag <= problem.max_lag for _, lag in plant.signals):
             if refit or model.is_plain or not self.breeds(model):
                 terms = tuned_terms(problem, plant.terms) if refit else plant.terms
@@ -272,6 +282,8 @@ class Search:
                 f"of {plant!r} do not fit in."
             )
         model.residuals(self.data)  # names the row, if it diverges
+        if template and (lacking := shapes.lacking(template, model, model.along(self.data))):
+            raise ValueError(f"As fitted, {lacking} over the range of the data.")
         return model
 
     def _aims(self, objectives: Objectives, monitor: Objectives) -> Aims:
@@ -336,6 +348,8 @@ class Search:
             max_lag=settings["max_lag"],
             feedthrough=settings["feedthrough"],
             seed=settings["seed"],
+            template=settings.get("template"),
+            loss=settings.get("loss", "squared"),
             workers=workers,
             checkpoint=checkpoint,
         )
@@ -344,7 +358,13 @@ class Search:
 
     def _settings(self) -> dict[str, Any]:
         problem = self.problem
-        return {"max_lag": problem.max_lag, "feedthrough": problem.feedthrough, "seed": self.seed}
+        return {
+            "max_lag": problem.max_lag,
+            "feedthrough": problem.feedthrough,
+            "seed": self.seed,
+            "template": problem.template and problem.template.text,
+            "loss": problem.loss,
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         saves = self._checkpoint.place is not False  # a copy never shares its original's file

@@ -25,7 +25,13 @@ _SHOWN = 60
 
 
 def brief(model: Model, digits: int) -> list[str]:
-    """The rounded plant for a table, a line an equation. That a signal is hidden goes unsaid."""
+    """The rounded plant for a table, a line an equation. That a signal is hidden goes unsaid.
+
+    Of a template, only the parts that were found are given.
+    """
+    if model.parts:
+        heads = tuple(f"def {name}(" for name in model.parts)
+        return [line[4:] for line in model.plant(digits).split("\n") if line.startswith(heads)]
     bare = {f"hidden {quote(name)}" for name in model.hidden}
     return [line for line in model.plant(digits).split("\n") if line not in bare]
 
@@ -63,9 +69,9 @@ class Traits:
     held: bool = False
     noise: Mapping[str, float] = field(default_factory=dict)
 
-    def assessed(self, found: Assessment, charge: float) -> Self:
+    def assessed(self, found: Assessment) -> Self:
         """These traits with the criteria of choice."""
-        return replace(self, risk=found.risk, hedged=found.hedged, charge=charge)
+        return replace(self, risk=found.risk, hedged=found.hedged, charge=found.charge)
 
     def __getitem__(self, name: str) -> float:
         return self.noise[name]
@@ -77,7 +83,7 @@ class Candidate:
 
     `genes` are the trees that the method stores, where they differ from the model's terms. `flops`
     estimates the operations that fitting took. One that `diverged` may stay in a population,
-    but is never archived. `structure` is the text from which state equations are bred.
+    but is never archived. `structure` is the text from which a system is bred.
 
     A method that has the `program` or the `free_run` on the problem's records may hand them on,
     which spares scoring the work. Neither is saved, and the run is let go once it is scored.

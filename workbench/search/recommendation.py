@@ -1,6 +1,5 @@
 """The chosen model, with what can be said for and against it."""
 
-import html
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -47,7 +46,11 @@ class Recommendation:
     @cached
     def reasons(self) -> tuple[str, ...]:
         """The gains, the fit, the disturbance and any doubt, in plain sentences."""
-        reasons = [*self._account.sentences, *self._account.beside_linear(self._linear)]
+        reasons = [
+            *self._account.parts(),
+            *self._account.sentences,
+            *self._account.beside_linear(self._linear),
+        ]
         if (shortest := self.shortest).size <= _SHORTER * self.model.size:
             text = shortest.plant(4).replace("\n", "; ")
             reasons.append(
@@ -78,9 +81,7 @@ class Recommendation:
         return "\n".join([repr(self.model), *self.reasons])
 
     def _repr_html_(self) -> str:
-        reasons = "".join(f"<li>{html.escape(reason)}</li>" for reason in self.reasons)
-        equation = html.escape(self.model._repr_latex_())
-        return f'<div>{equation}</div><ul class="tex2jax_ignore mathjax_ignore">{reasons}</ul>'
+        return self.model.to_html(self.reasons)
 
 
 def recommended(

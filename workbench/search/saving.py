@@ -58,7 +58,8 @@ def _traits_from_dict(saved: dict[str, Any]) -> Traits:
 def _model_to_dict(model: Model, problem: Problem) -> dict[str, Any]:
     """A model, without what it shares with the whole search."""
     own = {name: ends for name, ends in model.ranges.items() if name not in problem.origin.ranges}
-    return encoding.to_dict(replace(model, period=None, ranges=own, stated_warmup=None))
+    period = None if problem.data.period else model.period
+    return encoding.to_dict(replace(model, period=period, ranges=own, stated_warmup=None))
 
 
 def _model_from_dict(saved: dict[str, Any] | list[Any], problem: Problem) -> Model:
@@ -66,7 +67,7 @@ def _model_from_dict(saved: dict[str, Any] | list[Any], problem: Problem) -> Mod
     if isinstance(saved, list):
         model = problem.model(map(from_json, saved)).checked()
     else:
-        model = Model.from_dict(saved | {"period": problem.data.period, "origin": None})
+        model = Model.from_dict({"period": problem.data.period} | saved | {"origin": None})
     if unknown := set(model.inputs) - set(problem.columns):
         raise ValueError(f"an equation reads {unknown.pop()!r}, which the data lacks.")
     return problem.attached(model)

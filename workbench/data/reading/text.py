@@ -33,7 +33,7 @@ def read_text(
     encoding: str | None,
 ) -> Grid:
     """Split text into named columns of cells."""
-    data = _as_utf8(data, encoding)
+    data = as_utf8(data, encoding)
     lines = bytes(data[:_HEAD_BYTES]).splitlines(keepends=True)
     lines = (lines[:-1] if len(data) > _HEAD_BYTES and lines[1:] else lines)[:HEAD_ROWS]
     head = [line.decode(errors="replace") for line in lines]
@@ -63,7 +63,8 @@ def read_text(
     return replace(grid, semicolons=separator == ";", converted=converted)
 
 
-def _as_utf8(data: memoryview, encoding: str | None) -> memoryview:
+def as_utf8(data: memoryview, encoding: str | None) -> memoryview:
+    """Give text in any `encoding`, which is detected if it is not given, as UTF-8."""
     accent = np.frombuffer(data, np.uint8).max() > 127 and re.search(rb"[\x80-\xff]", data)
     start = accent.start() // 4096 * 4096 if accent else 0
     words = _NO_WORDS.sub(b" ", data[start : start + 2**15])

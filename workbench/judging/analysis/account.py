@@ -17,10 +17,12 @@ from workbench.judging.analysis.figures import SmallSteps
 from workbench.judging.analysis.gain_sentences import gain_sentences
 from workbench.judging.analysis.linearisation import is_linear, linearise
 from workbench.judging.analysis.phrases import amount, duration, number, series
+from workbench.judging.analysis.refitting import numbers_in_words
 from workbench.judging.analysis.responses import surroundings
 from workbench.judging.analysis.runs import free_run
 from workbench.judging.residuals import CorrelationTests, correlation_tests
 from workbench.model import simulation
+from workbench.model.expression.nodes import ZERO
 from workbench.model.model import Model
 from workbench.model.system import Disturbance
 
@@ -34,7 +36,7 @@ class Account:
     """What `data` says for and against a `model` that was fitted to it."""
 
     def __init__(self, model: Model, data: Dataset) -> None:
-        self.model, self._data = model, data
+        self.model, self._data, self._period = model, data, data.period or model.period
         self._errors = remembering(self._errors_of, _REMEMBERED)
 
     @cached
@@ -53,6 +55,15 @@ class Account:
             if self._misread and self._misread.issuperset(self.model.inputs):
                 return found
             return [*found, *map(self._fit, self.model.outputs), self._verdict()]
+
+    def parts(self) -> list[str]:
+        """On the parts that a template left open, and on its numbers."""
+        if not self.model.parts:
+            return []
+        zero = [name for name, each in self.model.parts.items() if each.body == ZERO]
+        found = [f"The data shows no need for {name!r}: it is zero." for name in zero]
+        errors, doubts = numbers_in_words(self.model, self._data)
+        return [*found, *[f"With standard errors: {'; '.join(errors)}."] * bool(errors), *doubts]
 
     def is_matched_by(self, other: Model) -> bool:
         """Whether `other` errs by hardly more on any output, and is no less stable."""
@@ -96,8 +107,8 @@ class Account:
         records = simulation.warmed(
             aligned.signals, aligned.bounds, warmup, aligned.outputs, wait=True
         )
-        scored = np.delete(aligned.measured, simulation.warm_rows(records), axis=1)
-        found = np.ma.masked_invalid(scored).std(axis=1).filled(0.0)
+        found = np.ma.masked_where(~simulation.scored(records), aligned.measured)
+        found = found.std(axis=1).filled(0.0)
         return np.asarray(np.where(found > 0, found, np.nanstd(aligned.measured, axis=1)))
 
     def _ratios(self, other: Model) -> tuple[Floats, bool]:
@@ -139,7 +150,7 @@ class Account:
         if self._misread:
             return []
         if (growth := self._growth(self.model)) > 0:
-            doubling = duration(math.log(2) / growth, self._data.period)
+            doubling = duration(math.log(2) / growth, self._period)
             return [f"The plant is unstable: left alone, a deviation doubles every {doubling}."]
         return ["The plant does not settle: it integrates, or is far slower than this record."] * (
             growth == 0
@@ -160,7 +171,7 @@ class Account:
         gains, answers = steps.over(2 * math.pi / rate.imag)
         if not ((answers / gains[..., None])[gains != 0] > 1 + _OVERSHOOT).any():
             return []
-        period = duration(2 * math.pi / rate.imag, self._data.period)
+        period = duration(2 * math.pi / rate.imag, self._period)
         return [
             f"The model overshoots and rings, with a period of {period} and a damping ratio of "
             f"{number(-rate.real / abs(rate))}, so a time constant and a delay describe only "
@@ -185,7 +196,7 @@ class Account:
             f"The model {verdict} of the variance of {output!r}, and errs by {amount(error, unit)}"
         )
         text += " in free run" * model.dynamic
-        return f"{text}; what is left {_nature(own, self._data.period)}." if own else f"{text}."
+        return f"{text}; what is left {_nature(own, self._period)}." if own else f"{text}."
 
     def _drift(self, output: str) -> str:
         """A random walk has no variance, so its changes are set beside the plant's."""
@@ -204,7 +215,7 @@ class Account:
         changes = signals.groupby(np.repeat(bounds[1:], np.diff(bounds))).diff(span)
         driven, drift = np.sqrt((changes**2).mean())
         return (
-            f"In {duration(span, self._data.period)}, the inputs move {output!r} by about "
+            f"In {duration(span, self._period)}, the inputs move {output!r} by about "
             f"{amount(driven, unit)} and a drift, like a random walk, by {amount(drift, unit)}"
             f"{', so the model explains little' * bool(driven < drift)}."
         )

@@ -67,7 +67,7 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
             else:
                 absent.append(f"{between(row['gain low'], row['gain high'])} from {name!r}")
         if len(known) < 2 or len(table) <= _MOST_TIMED:
-            sentences += [_in_full(data, output, name, row) for name, row in known.items()]
+            sentences += [_in_full(model, data, output, name, row) for name, row in known.items()]
         elif known:
             parts = [
                 f"{_gain(data, output, name, row)} from {name!r}" for name, row in known.items()
@@ -77,7 +77,7 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
             sentences.append(
                 f"No effect on {output!r} was found, but these gains could hide: {_first(absent)}."
             )
-    return sentences + [_unknown(data, cause, each) for cause, each in unknown.items()]
+    return sentences + [_unknown(model, data, cause, each) for cause, each in unknown.items()]
 
 
 def _is_cornered(model: Model, data: Dataset, output: str, name: str) -> bool:
@@ -111,12 +111,14 @@ def _gain(data: Dataset, output: str, name: str, row: pd.Series) -> str:
     return estimate(row[["gain", "gain low", "gain high"]], unit, "95%: ")
 
 
-def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
+def _in_full(model: Model, data: Dataset, output: str, name: str, row: pd.Series) -> str:
     text, times = f"The gain from {name!r} to {output!r} is {_gain(data, output, name, row)}", []
     for figure in ("time constant", "delay") * ("delay" in row and _has_sign(row)):
-        samples = row[[figure, f"{figure} low", f"{figure} high"]] / (data.period or 1.0)
+        samples = row[[figure, f"{figure} low", f"{figure} high"]] / (
+            data.period or model.period or 1.0
+        )
         if samples[figure] >= 0.5:
-            unit, scale = time_unit(samples[figure], data.period)
+            unit, scale = time_unit(samples[figure], data.period or model.period)
             times.append(f"a {figure} of {estimate(samples * scale, unit)}")
     text += f", with {series(times)}" * bool(times)
     if np.isinf(row[["lowest", "highest"]]).any():
@@ -127,7 +129,9 @@ def _in_full(data: Dataset, output: str, name: str, row: pd.Series) -> str:
     return f"{text}."
 
 
-def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.Series]]) -> str:
+def _unknown(
+    model: Model, data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.Series]]
+) -> str:
     tests = {test.input: test for _, test, _ in found}
     # Where the plant never settled, an interval rests on the model's form, and even its sign may.
     channels, bounded = [], cause != Cause.TOO_SHORT
@@ -148,7 +152,11 @@ def _unknown(data: Dataset, cause: Cause, found: list[tuple[str, PlantTest, pd.S
     how += f"step {steps}" + ", one input at a time" * (len(data.inputs) > 1 and not how)
     how += ", up and down" + " several times" * (cause == Cause.TOO_WEAK)
     hold = max(test.hold for _, test, _ in found)
-    wait = f"for at least {duration(hold, data.period)}" if hold else "until the plant has settled"
+    wait = (
+        f"for at least {duration(hold, data.period or model.period)}"
+        if hold
+        else "until the plant has settled"
+    )
     subject = ("The gains {} are" if found[1:] else "The gain {} is").format(_first(channels))
     roughly = bounded and all(_has_sign(row) for *_, row in found)
     subject += " only roughly known" if roughly else " unknown"

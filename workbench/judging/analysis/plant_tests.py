@@ -68,7 +68,9 @@ def plant_test(model: Model, data: Dataset, output: str, name: str, row: pd.Seri
     loop = next((each for each in loops(data) if each.input == name and misread(model, each)), None)
     hold = 0.0
     if "delay" in row:
-        hold = (row["delay"] + _SETTLED * row["time constant"]) / (data.period or 1.0)
+        hold = (row["delay"] + _SETTLED * row["time constant"]) / (
+            data.period or model.period or 1.0
+        )
         if loop or not math.isfinite(hold):  # a controller makes the output forget sooner
             hold = _SETTLED * (1 + bool(loop)) * memory(y)
         hold = max(hold, _SETTLED)

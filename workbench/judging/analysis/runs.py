@@ -34,6 +34,12 @@ def timed(model: Model, aligned: Aligned) -> Model:
     return model if own else replace(model, period=aligned.period)
 
 
+def units_of(model: Model | None, data: object = None) -> dict[str, str]:
+    """The units that the model remembers, and those of the data."""
+    given = data.units if isinstance(data, Dataset) else getattr(data, "attrs", {}).get("units", {})
+    return dict(given) | (model.origin.units if model and model.origin else {})
+
+
 def free_run(
     model: Model, data: Data, warmup: int | None = None, horizon: int | None = None
 ) -> Run:

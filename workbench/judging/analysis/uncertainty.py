@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from workbench.arrays import Flags, Floats, Ints
+from workbench.caching import cached
 from workbench.data import Aligned, Dataset, Tables
 from workbench.fitting.estimation import Estimation
-from workbench.judging.analysis.runs import rms, timed
+from workbench.judging.analysis.runs import rms, timed, units_of
 from workbench.judging.residuals.whitening import fit_whitener
 from workbench.model import simulation
+from workbench.model.dimensions import number_units
 from workbench.model.expression import nodes, printing
 from workbench.model.kernels.program import parameters as tunable
 from workbench.model.model import DivergenceError, Model
@@ -21,6 +23,7 @@ from workbench.model.system import Disturbance, Kind
 _CHARACTERS = 48
 _RESOLUTION = 1e-7  # a direction this much weaker than the strongest is taken to be free
 _LOOSE = 1e-3  # of a gradient: so much of it along free directions leaves its function free
+_UNSURE, _COLLINEAR, _LINKED = 0.5, 10.0, 0.01
 _NUDGE, _SHIFT = 1e-6, 1e-3  # for differences: of a number, and of an output's deviation
 
 
@@ -30,13 +33,53 @@ def parameters(model: Model, data: Tables | Dataset, warmup: int | None = None) 
     The errors are those of a least-squares fit to `data`: (JᵀJ)⁻¹ JᵀΣJ (JᵀJ)⁻¹. J and the
     residuals are whitened by the model's disturbance, and Σ is the covariance of an autoregression
     of what colour is left. They are infinite for numbers that others can make up for entirely.
+    Where the columns or the text give units, those that follow for the numbers are under `unit`.
     """
-    aligned = model.align(data)
-    table, evidence = _numbers(model), Evidence(timed(model, aligned), aligned, warmup)
-    errors = Regression(evidence.jacobian, evidence.residuals, aligned.bounds).fit().errors
-    table["standard error"] = pd.Series(errors, evidence.names, float)
-    table["relative error"] = table["standard error"] / table["value"].abs()
-    return table.set_index("parameter")
+    return Certainty(model, data, warmup).table.set_index("parameter")
+
+
+class Certainty:
+    """The `fit` of those `names` of a model's numbers that its equations read, on some data."""
+
+    def __init__(self, model: Model, data: Tables | Dataset, warmup: int | None = None) -> None:
+        aligned = model.align(data)
+        self._model = timed(model, aligned)
+        self._units = units_of(model, data)
+        evidence = Evidence(self._model, aligned, warmup)
+        self.names = evidence.names
+        self.fit = Regression(evidence.jacobian, evidence.residuals, aligned.bounds).fit()
+
+    @cached
+    def table(self) -> pd.DataFrame:
+        """That of `parameters`, by the names in `numbered`."""
+        table = _numbers(self._model)
+        table["standard error"] = pd.Series(self.fit.errors, self.names, float)
+        table["relative error"] = table["standard error"] / table["value"].abs()
+        units = pd.Series(number_units(self._model, self._units), table.index, "str")
+        if units.notna().any():
+            table["unit"] = units.fillna("")
+        return table
+
+    def confounded(self) -> list[list[str]]:
+        """Groups of numbers that make up for each other. One alone has no effect at all.
+
+        Along a weak direction, the fit moves far less than each of its numbers would move it, and
+        one of those is unsure by half its value.
+        """
+        from scipy.sparse.csgraph import connected_components  # slow to import
+
+        fit, numbers = self.fit, self.table.loc[self.names]
+        scaled = fit.axes / fit.units
+        lengths = np.linalg.norm(scaled, axis=1)
+        unsure = (np.abs(fit.axes) > _UNSURE * numbers["value"].abs().to_numpy()).any(axis=1)
+        weak = fit.loose | (unsure & (lengths > _COLLINEAR))
+        directions = scaled[weak] / lengths[weak, None]
+        linked = np.abs(directions.T @ directions) > _LINKED
+        groups = connected_components(linked)[1]
+        members = np.flatnonzero(linked.any(axis=1))
+        return [
+            [self.names[i] for i in members if groups[i] == g] for g in np.unique(groups[members])
+        ]
 
 
 class Evidence:

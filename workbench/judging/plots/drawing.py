@@ -11,9 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.typing import ColorType
 
 from workbench.arrays import Floats
-from workbench.data import Dataset
 from workbench.data.units import name_and_unit
-from workbench.model.model import Model
 
 # From Okabe and Ito's palette for colour-blind readers; each shows on white and on black.
 BLUE, ORANGE, RED, GREY = "#2b8cc4", "#e69f00", "#d55e00", "#8c8c8c"
@@ -30,11 +28,17 @@ def panel(ax: Axes | None, size: tuple[float, float] = (8.0, 3.4)) -> Axes:
 
 
 def panels(
-    axes: Panels, count: int, size: tuple[float, float], stacked: bool = False, kinds: int = 1
+    axes: Panels,
+    count: int,
+    size: tuple[float, float],
+    stacked: bool = False,
+    kinds: int = 1,
+    alike: bool = True,
 ) -> list[Axes]:
     """`count` axes of `size` inches each: `stacked` over one x axis, or in rows with one y axis.
 
-    Several `kinds` have a row each, and share no axis between rows.
+    Several `kinds` have a row each, and share no axis between rows. Unless `alike`, no y axis
+    is shared.
     """
     columns = 1 if stacked else count // kinds if kinds > 1 else math.ceil(count / -(-count // 4))
     rows = math.ceil(count / columns)
@@ -44,7 +48,7 @@ def panels(
         inches = size[0] * columns + 0.6 * (count > 1), size[1] * rows + 0.5 * stacked
         axes = pyplot.figure(figsize=inches, layout="constrained")
     if isinstance(axes, Figure | SubFigure):
-        shared: Any = "row" if kinds > 1 else not stacked
+        shared: Any = "row" if kinds > 1 else alike and not stacked
         grid = axes.subplots(rows, columns, sharex=stacked, sharey=shared, squeeze=False)
         for spare in grid.flat[count:]:
             spare.remove()
@@ -110,12 +114,6 @@ def fit_scale(ax: Axes, values: Floats) -> None:
     """Make the y axis logarithmic if `values` span decades."""
     if spans_decades(values):
         ax.set_yscale("log")
-
-
-def units_of(model: Model | None, data: object = None) -> dict[str, str]:
-    """The units that the model remembers, and those of the data."""
-    given = data.units if isinstance(data, Dataset) else getattr(data, "attrs", {}).get("units", {})
-    return dict(given) | (model.origin.units if model and model.origin else {})
 
 
 def with_unit(text: str, unit: str | None) -> str:

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from workbench.arrays import Flags, Floats
 from workbench.data.columns import listed
+from workbench.judging.analysis.runs import units_of
 from workbench.judging.plots import drawing
 from workbench.judging.plots.drawing import BLUE, GREY, ORANGE, RED, label, legend
 from workbench.model.model import Model
@@ -149,7 +150,7 @@ def _scores(models: Population, name: str) -> tuple[Floats, str]:
             span = np.ptp(model.origin.ranges[output]) if objective.unit else 1.0
             ceiling = (_HOPELESS * span) ** (1 + objective.unit.endswith("²"))
             scores = np.where(scores > ceiling, np.inf, scores)
-        unit = objective.output_unit(model.outputs, drawing.units_of(model))
+        unit = objective.output_unit(model.outputs, units_of(model))
         return scores, objective.axis_label(unit)
     if name != "size":
         raise ValueError(f"These models have no score on {name!r}, only on {listed(known)}.")

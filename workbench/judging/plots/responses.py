@@ -12,7 +12,7 @@ from workbench.data import Dataset, Tables
 from workbench.judging import analysis
 from workbench.judging.analysis.operating import Point, steady_states
 from workbench.judging.analysis.responses import input_place, surroundings
-from workbench.judging.analysis.runs import timed
+from workbench.judging.analysis.runs import timed, units_of
 from workbench.judging.outputs import chosen_outputs
 from workbench.judging.plots import drawing
 from workbench.judging.plots.drawing import BLUE, GREY, ORANGE, Panels, label, legend, with_unit
@@ -34,7 +34,7 @@ def horizon(
     output: str | None = None,
 ) -> Any:
     """Each output's RMSE against how far ahead is predicted, beside that of no change."""
-    warmup, units = model.warmup if warmup is None else warmup, drawing.units_of(model, data)
+    warmup, units = model.warmup if warmup is None else warmup, units_of(model, data)
     tables = {
         name: analysis.horizon_errors(model, data, horizons, warmup, name)
         for name in chosen_outputs(model, output)
@@ -78,7 +78,7 @@ def step_response(
     They start from the steady state of the operating point, by default the data's mean. A linear
     model's two answers are mirror images.
     """
-    names, units = drawing.chosen(inputs, model.inputs), drawing.units_of(model, data)
+    names, units = drawing.chosen(inputs, model.inputs), units_of(model, data)
     model, point, ranges = surroundings(model, data, operating_point)
     outputs, answers = chosen_outputs(model, output), {}
     for name in names:
@@ -117,7 +117,7 @@ def gain_curve(
 
     The other inputs stay at the operating point, by default the data's mean, which a dot marks.
     """
-    names, units = drawing.chosen(inputs, model.inputs), drawing.units_of(model, data)
+    names, units = drawing.chosen(inputs, model.inputs), units_of(model, data)
     model, point, _ = surroundings(model, data, operating_point)
     outputs, here = chosen_outputs(model, output), steady_states(model, point)
     curves = {
@@ -164,7 +164,7 @@ def contributions(
         ax.tick_params(axis="y", length=0)
         ax.set_ylim(len(spread) - 0.4, -0.6)
         ax.margins(x=0.12)
-        name, unit = equation.name, drawing.units_of(model, data).get(equation.name)
+        name, unit = equation.name, units_of(model, data).get(equation.name)
         if equation.kind == Kind.DIFFERENTIAL:
             name, unit = f"d({name})/dt", unit and f"{unit} per {time}"
         title = with_unit("standard deviation" + " of the term" * (count == 1), unit)

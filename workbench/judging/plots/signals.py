@@ -11,6 +11,7 @@ from workbench.arrays import Flags, Floats
 from workbench.data import Aligned, Dataset, Tables
 from workbench.data.columns import listed, unknown_column
 from workbench.judging.analysis import runs
+from workbench.judging.analysis.runs import units_of
 from workbench.judging.outputs import chosen_outputs
 from workbench.judging.plots import drawing
 from workbench.judging.plots.drawing import BLUE, GREY, ORANGE, RED, Panels, label, legend
@@ -66,7 +67,7 @@ def simulation(
     steady-state model is drawn as predicted against measured. Several outputs have a panel each.
     If a model with `noise` diverges, as one of an unstable plant does, both predict a sample ahead.
     """
-    outputs, units = chosen_outputs(model, output), drawing.units_of(model, data)
+    outputs, units = chosen_outputs(model, output), units_of(model, data)
     horizon = _horizon(model, data, warmup)
     run, warm = _free_run(model, data, warmup, horizon)
     aligned, outside = run.aligned, _outside(model, data, run.aligned)
@@ -157,7 +158,7 @@ def residuals(
     The residuals are those of the free run unless `horizon` is given. Several outputs have a panel
     each.
     """
-    outputs, units = chosen_outputs(model, output), drawing.units_of(model, data)
+    outputs, units = chosen_outputs(model, output), units_of(model, data)
     every, aligned = np.atleast_2d(model.residuals(data, warmup, horizon).T), model.align(data)
     outside, size = _outside(model, data, aligned), (8.0, 1.7 + 0.6 / len(outputs))
     kind = "" if not model.dynamic else f"{horizon}-step " if horizon else "free-run "

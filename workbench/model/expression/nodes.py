@@ -34,7 +34,7 @@ Node: TypeAlias = Number | Signal | Call
 Path: TypeAlias = tuple[int, ...]
 """The argument to take at each step from a root down to one of its nodes."""
 
-ONE = Number(1.0, fixed=True)
+ZERO, ONE = Number(0.0, fixed=True), Number(1.0, fixed=True)
 DELAY = "delay"
 
 

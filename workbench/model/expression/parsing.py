@@ -30,14 +30,15 @@ _POWERS = {2.0: "square", 3.0: "cube"}
 class Parser:
     """Recursive descent with Python's precedences; `^` is a power too.
 
-    `numbers` are those that have names, `arities` counts each function's arguments, and plain
-    numbers are `fixed` or not. In a difference equation for sample k + `lead`, every signal needs
-    its sample. Elsewhere `lead` is None, and a signal may have one if `lags` are allowed.
+    `numbers` are those that have names, `arities` counts each function's arguments, or has 0 for
+    one whose first call is to settle that. Plain numbers are `fixed` or not. In a difference
+    equation for sample k + `lead`, every signal needs its sample. Elsewhere `lead` is None, and a
+    signal may have one if `lags` are allowed.
     """
 
     words: Statement
     numbers: Mapping[str, Number] = field(default_factory=dict)
-    arities: Mapping[str, int] = field(default_factory=lambda: ARITIES)
+    arities: dict[str, int] = field(default_factory=lambda: ARITIES)
     fixed: bool = False
     lead: int | None = None
     lags: bool = False
@@ -116,7 +117,7 @@ class Parser:
         if name not in self.arities and name not in MARKS:
             words.fail(
                 f"{name!r} is not one of the functions {', '.join(self.arities)}; "
-                "a lag takes square brackets, as in u[k-1]"
+                "a lag takes square brackets, as in u[k-1], and an unknown part an `unknown` line"
             )
         words.expect("(")
         self._delays += name == DELAY
@@ -124,6 +125,8 @@ class Parser:
         while words.take(","):
             args.append(self.sum())
         self._delays -= name == DELAY
+        if self.arities.get(name) == 0:
+            self.arities[name] = len(args)
         if len(args) != self.arities.get(name, 1):
             words.fail(f"{name} takes {self.arities.get(name, 1)} argument(s), not {len(args)}")
         if name in MARKS and (not isinstance(args[0], Number) or args[0].name):

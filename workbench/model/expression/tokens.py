@@ -74,6 +74,17 @@ class Statement:
             if not self.take(symbol):
                 self.fail(f"expected {symbol!r}")
 
+    def bracketed(self) -> str:
+        """Take any text in square brackets, as it was typed."""
+        if not self.take("["):
+            return ""
+        start = self.next.position
+        while self.next.text != "]" and self.next.kind != "end":
+            self.pop()
+        text = " ".join(self._source[start : self.next.position].split())
+        self.expect("]")
+        return text
+
     def name(self, wanted: str) -> str:
         """Take a name, without any backticks."""
         if self.next.kind not in ("name", "quoted"):

@@ -25,6 +25,7 @@ NO_SITES = np.empty((0, 2), np.int64)
 
 _DIV = OPCODES["div"]
 _SHORTEST_TIME, _PERIODS = 0.05, (2.05, 1e6)
+_LEAP = 3.0  # the logarithm of the largest factor
 
 
 class Effort(NamedTuple):
@@ -116,10 +117,16 @@ def _move(
     slowest: float,
     moved: Floats,
 ) -> None:
-    """Set `moved` to `values` plus `step`. A filter's constants move by a bounded factor."""
+    """Set `moved` to `values` plus `step`.
+
+    A filter's constants move by a bounded factor, and so do numbers whose bounds exclude zero.
+    """
     copy(moved, values)
     for j in range(len(free)):
-        moved[free[j]] += step[j]
+        if len(bounds) and bounds[j, 0] * bounds[j, 1] > 0:
+            moved[free[j]] *= np.exp(min(max(step[j] / values[free[j]], -_LEAP), _LEAP))
+        else:
+            moved[free[j]] += step[j]
     for node in nodes:
         if node.op >= FIRST_FILTER:
             for i in range(node.right, node.last + 1):

@@ -13,7 +13,7 @@ from workbench.compiling import part, routine, summing_routine, view
 from workbench.model.kernels.interpreter import close_block, restart, run_block, run_columns
 from workbench.model.kernels.lanes import LANES, add_scaled, flushed, read, splat, write
 from workbench.model.kernels.machine import AFTER, BLOCK, PREDICTIONS, SLOT, Machine, load
-from workbench.model.kernels.program import Records
+from workbench.model.kernels.program import ROUNDING, Records
 from workbench.model.kernels.sensitivities import Tape, differentiate, propagate
 from workbench.model.kernels.wiring import copy, fill
 
@@ -37,8 +37,8 @@ class NoiseFilters(NamedTuple):
     `noise` has a row (a1, a2, g0, g1, p11, p12, p22) for each output, of which the last three are
     the covariance of the filter's two states at a segment's start. `covariances` has that as it
     stands, the latest error, and the errors' own two states. `states` has two for each group of
-    lanes. `gains` has each sample's error, weight and second gain. `rows` holds a block of each
-    group's whitened columns.
+    lanes. `gains` has each sample's error, weight and second gain, and last of all the factors of
+    `_reweigh`. `rows` holds a block of each group's whitened columns.
     """
 
     noise: Floats
@@ -56,9 +56,24 @@ def noise_filters(noise: Floats, groups: int) -> NoiseFilters:
         noise,
         np.empty((outputs, 6)),
         np.empty((groups * outputs, 2 * LANES)),
-        np.empty((3 * outputs, SLOT)),
+        np.empty((4 * outputs, SLOT)),
         np.empty((groups, LANES * (outputs * BLOCK + 1))),
     )
+
+
+@routine
+def _reweigh(records: Records, j: int, first: int, predicted: Floats, factors: Floats) -> None:
+    """Set what the loss multiplies each error by, and move the predictions to give those errors.
+
+    For absolute errors, a fit is thus iteratively reweighted least squares.
+    """
+    for k in range(len(factors)):
+        measured = records.measured[j, first + k]
+        error = measured - predicted[k]
+        factor = records.weights[first + k] if len(records.weights) else 1.0
+        if len(records.scales):
+            factor /= np.sqrt(abs(error) / records.scales[j] + ROUNDING)
+        factors[k], predicted[k] = factor, measured - factor * error
 
 
 @summing_routine
@@ -175,6 +190,7 @@ def sweep(
     """
     (starts, pasts, seeds), gram, outputs = start, sums.gram, len(records.measured)
     width, lines, loss = error + 1 + len(seeds), len(machine.lines), 0.0
+    reweighed = len(records.weights) + len(records.scales) > 0
     load(machine, values)
     fill(view(gram[0], 0, gram.size), 0.0)
     fill(sums.totals, 0.0)
@@ -187,6 +203,8 @@ def sweep(
             for j in range(outputs):
                 measured = records.measured[j][first : first + count]
                 predicted = machine.memory[PREDICTIONS + SLOT * j :]
+                if reweighed:
+                    _reweigh(records, j, first, predicted, filters.gains[3 * outputs + j][:count])
                 loss += weigh(filters, j, measured, predicted, warm, sums.totals)
             if not loss < bound:
                 return np.inf
@@ -197,6 +215,9 @@ def sweep(
                     propagate(machine, tape, group, count, warm * records.dense, first == span[0])
                     for j in range(outputs):
                         lanes = tape.tangents[tape.places[lines - outputs + j, 0] :]
+                        for k in range(count if reweighed else 0):
+                            factor, at = filters.gains[3 * outputs + j, k], LANES * k
+                            write(lanes, at, add_scaled(splat(0.0), factor, read(lanes, at)))
                         for k in range(count if group == error // LANES else 0):
                             lanes[LANES * k + error % LANES] = filters.gains[3 * j, k]
                         _whiten(filters, j, group, lanes, count)

@@ -23,7 +23,10 @@ LIMITS = {"at least": "max", "at most": "min"}
 _ROWS = {name: (op, 0, 0) for name, op in OPCODES.items()}
 _ROWS |= {name: (OPCODES[op], 0, 1) for name, op in LIMITS.items()}
 _new = tuple.__new__  # makes a named tuple in half the time that its class takes
-_NO_RANGE = np.full((1, 2), np.nan)
+_NO_RANGE, _NONE = np.full((1, 2), np.nan), np.empty(0)
+
+ROUNDING = 1e-6
+"""The share of its scale below which an absolute error is rounded off to a square."""
 
 LINE = np.dtype(
     [
@@ -76,6 +79,9 @@ class Records(NamedTuple):
     the model runs on its own from there. `initial` has each one's outputs before its start.
     `measured` has a row for each output, with NaN where it is missing. If `dense`, none is missing
     from a warm-up, so an exact one can simply take the place of the model's.
+
+    A fit multiplies each row's errors by its `weights`, if there are any. With `scales`, one for
+    each output, it minimises the absolute errors times those, and not the squared errors.
     """
 
     signals: Floats
@@ -83,6 +89,8 @@ class Records(NamedTuple):
     segments: Ints
     initial: Floats
     dense: bool
+    weights: Floats = _NONE
+    scales: Floats = _NONE
 
     @property
     def rows(self) -> int:

@@ -34,6 +34,12 @@ def rmse(output: str) -> Objective:
     )
 
 
+@declare("Free-run MAE", "{output}", follows_error=True)
+def absolute_error(trial: Trial) -> float:
+    """Mean absolute error of a simulation from the inputs alone."""
+    return trial.mean_absolute
+
+
 @declare("Scaled free-run RMSE", follows_error=True)
 def scaled_rmse(trial: Trial) -> float:
     """The free-run RMSE as a share of the output's range in the data."""

@@ -5,8 +5,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from workbench.model.expression import printing
-from workbench.model.expression.nodes import DELAY, ONE, Call, Node, Number, Signal, summands, total
+from workbench.model.expression.nodes import (
+    DELAY,
+    ONE,
+    ZERO,
+    Call,
+    Node,
+    Number,
+    Signal,
+    summands,
+    total,
+)
 from workbench.model.expression.simplifying import split_weight
+from workbench.model.functions import expanded
 from workbench.model.primitives import FILTERS
 from workbench.model.system import Kind
 from workbench.search.objectives.objective import declare
@@ -22,7 +33,12 @@ _THESIS = printing.Dialect(
 
 
 def _terms(trial: Trial) -> list[Node]:
-    """The terms of every equation. A rate's are counted inside a weight or a time constant too."""
+    """The terms of every equation. A rate's are counted inside a weight or a time constant too.
+
+    With a template, they are those of the parts that were found.
+    """
+    if parts := trial.model.parts.values():
+        return [term for each in parts if each.body != ZERO for term in summands(each.body)]
     return [
         part
         for each in trial.model.equations
@@ -76,6 +92,8 @@ def string_length(genes: Iterable[Node], columns: Mapping[str, int]) -> int:
 @declare("Terms")
 def terms(trial: Trial) -> float:
     """The number of terms that the equation adds up, the constant included."""
+    if trial.model.parts:
+        return len(_terms(trial))
     return sum(
         len((_opened if each.kind == Kind.DIFFERENTIAL else summands)(total(each.terms)))
         for each in trial.model.equations
@@ -85,12 +103,14 @@ def terms(trial: Trial) -> float:
 @declare("Degree")
 def degree(trial: Trial) -> float:
     """The equation's degree as a polynomial in its signals; infinite if it is not one."""
-    equations = trial.model.equations
+    equations, functions = trial.model.equations, trial.model.functions
+    if parts := trial.model.parts.values():
+        return max(_degree(expanded(each.body, functions), {}) for each in parts)
     if any(each.low or each.high for each in equations):
         return math.inf
     known: dict[str, float] = {}  # an algebraic signal stands for its right-hand side
     for _ in equations:
-        found = {each.name: max(_degree(t, known) for t in each.terms) for each in equations}
+        found = {e.name: _degree(expanded(total(e.terms), functions), known) for e in equations}
         known = {each.name: found[each.name] for each in equations if each.kind == Kind.ALGEBRAIC}
     return max(found.values())
 

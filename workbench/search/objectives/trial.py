@@ -54,7 +54,8 @@ class Trial:
     `program` and `free_run` may be given, by a method that has worked them out already.
 
     A run has the rows of the only output, or else is indexed [output, row]. Errors of several are
-    pooled: each output counts alike, relative to its deviation, in the first one's unit.
+    pooled: each output counts alike, relative to its deviation, in the first one's unit. Where rows
+    have weights, errors are scaled so that their mean square is the weighted one.
     """
 
     def __init__(
@@ -103,6 +104,12 @@ class Trial:
         return value if np.isfinite(value + self.free_run.sum()) else np.inf
 
     @cached
+    def mean_absolute(self) -> float:
+        """The mean size of the errors, likewise."""
+        errors = self._pooled(self._left_by(self.free_run, 1.0))
+        return float(np.abs(errors).mean()) if self.mean_square < np.inf else np.inf
+
+    @cached
     def mean_squares(self) -> list[float]:
         """The same for each output, in its own unit. All are infinite if one is."""
         if len(self.output_errors) == 1 or self.mean_square == np.inf:
@@ -147,9 +154,10 @@ class Trial:
         """Measured minus predicted output `horizon` steps ahead, on the scored rows only."""
         return self._pooled(self._left_by(self.one_step if horizon == 1 else self._ahead(horizon)))
 
-    def _left_by(self, run: Floats) -> list[Floats]:
-        """For each output, measured minus `run` on its scored rows."""
-        errors = self.problem.records.measured - run
+    def _left_by(self, run: Floats, power: float = 0.5) -> list[Floats]:
+        """For each output, measured minus `run` on its scored rows, times any weight's `power`."""
+        errors, weights = self.problem.records.measured - run, self.problem.data.aligned.weights
+        errors = errors if weights is None else errors * weights**power
         return [each[scored] for each, scored in zip(errors, _scored(self.problem), strict=True)]
 
     def _ahead(self, horizon: int) -> Floats:

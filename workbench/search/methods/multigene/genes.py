@@ -1,7 +1,6 @@
 """Random genes whose numbers suit the scale of the data, in the user's own units."""
 
 import math
-from collections.abc import Collection
 from functools import lru_cache
 from itertools import accumulate
 from random import Random
@@ -15,6 +14,7 @@ from workbench.fitting.problem import Problem
 from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, call, signals
 from workbench.model.kernels.program import Program
 from workbench.model.primitives import FILTERS, OPERATIONS
+from workbench.search.methods.grammar import Grammar
 from workbench.search.methods.multigene import domains
 
 _LIBRARY, _FIRST_STOCK, _NEW_STOCK = 4096, 150, 16
@@ -46,9 +46,9 @@ class Genes:
     """Draws signals, filters and nonlinearities, which read the output only with `feedback`."""
 
     def __init__(
-        self, problem: Problem, primitives: Collection[str], seed: int, feedback: bool = True
+        self, problem: Problem, grammar: Grammar, seed: int, feedback: bool = True
     ) -> None:
-        data = problem.data
+        data, primitives, self._grammar = problem.data, grammar.primitives, grammar
         self.problem, self.output, self.primitives = problem, data.output, primitives
         self.feedback, self._seed = feedback, seed
         self._columns = dict(zip((*data.inputs, data.output), problem.sample.signals, strict=True))
@@ -203,5 +203,5 @@ class Genes:
         return gene, self.problem.assemble([gene])
 
     def is_defined(self, node: Node) -> bool:
-        """Whether `node` is safe to simulate, whatever its signals do."""
-        return domains.is_defined(node, self._positive, self.output)
+        """Whether `node` is allowed, and safe to simulate whatever its signals do."""
+        return domains.is_defined(node, self._positive, self.output) and self._grammar.nests(node)

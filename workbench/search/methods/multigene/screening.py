@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.fitting.tuning import normal_equations
-from workbench.model.expression.nodes import ONE, Node, Number, Signal, call
+from workbench.model.expression.nodes import ONE, ZERO, Node, Signal, call
 from workbench.model.expression.simplifying import split_weight
 from workbench.model.kernels.least_squares import explained
 from workbench.model.kernels.program import Program, extended
@@ -18,7 +18,6 @@ from workbench.search.methods.multigene.anatomy import Anatomy, Draft
 from workbench.search.methods.multigene.genes import Genes, scaled
 
 _DRAFTS = 3  # from each pass
-_ZERO = Number(0.0, fixed=True)
 Gene = tuple[Node, Program]
 
 
@@ -131,6 +130,6 @@ def prune(parent: Anatomy, context: Context) -> Iterator[Draft]:
         site = sites[j]
         above = site.path[:-1] if site.parent != "add" else site.path
         gone = next(s for s in parent.sites[site.place :] if s.path == above)
-        yield parent.with_node(gone, _ZERO, pruned)._replace(
+        yield parent.with_node(gone, ZERO, pruned)._replace(
             size=parent.size - (gone.place - gone.start + 2)
         )

@@ -1,7 +1,7 @@
 """Breeds models of one line: a bias plus weighted genes."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from random import Random
 
@@ -12,6 +12,7 @@ from workbench.fitting.tuning import tune, with_one_step_weights
 from workbench.model.expression.nodes import Node, Number
 from workbench.model.kernels.program import with_values
 from workbench.model.model import Model
+from workbench.search.methods.grammar import Grammar
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.anatomy import Anatomy
 from workbench.search.methods.multigene.climbing import attempt, climb
@@ -26,14 +27,14 @@ from workbench.search.population import Candidate
 class SumBreeder:
     """Makes the children of `Climb`s for a problem of one output."""
 
-    def __init__(self, problem: Problem, primitives: Collection[str], seed: int) -> None:
+    def __init__(self, problem: Problem, grammar: Grammar, seed: int) -> None:
         self._problem = problem
-        self._genes = genes = Genes(problem, primitives, seed)
+        self._genes = genes = Genes(problem, grammar, seed)
         if not genes.inputs and not problem.data.dynamic:
             raise ValueError("Every input is constant, so there is nothing to model the output by.")
         self._open_genes = genes
         if genes.filters and genes.inputs:
-            self._open_genes = Genes(problem, primitives, seed, feedback=False)
+            self._open_genes = Genes(problem, grammar, seed, feedback=False)
         self._anatomy = remembering(self._dissect, 256)
         self._hints = lru_cache(256)(partial(hints, genes))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.fitting.feedback import loops
 from workbench.fitting.problem import Problem
-from workbench.fitting.refitting import refit
+from workbench.fitting.refitting import fitted
 from workbench.model.expression.nodes import ONE, Node, Number, Signal
 from workbench.model.expression.simplifying import weighted
 from workbench.model.model import DivergenceError, Model
@@ -24,7 +24,7 @@ def unstable_models(problem: Problem) -> Iterator[Model]:
     Those are fitted with noise on the measurement too, for which a regression needs further lags.
     """
     data, poles = problem.data, min(_POLES, problem.max_lag)
-    if not (loops(data) and problem.is_dense):
+    if not (loops(data) and problem.whitens):
         return
     rows = np.flatnonzero(scored(problem.sample)[0])
     target = problem.sample.measured[0, rows]
@@ -51,4 +51,4 @@ def unstable_models(problem: Problem) -> Iterator[Model]:
         read = [each for own in taps for each in [s for s in own if s in weights][:order]]
         start = regressed([*past[:order], *read, *[ONE] * (ONE in weights)])[1]
         with suppress(DivergenceError):
-            yield problem.adopt(refit(start, data, problem.warmup, disturbance="equations"))
+            yield problem.adopt(fitted(start, data, problem.warmup, "equations"))

@@ -7,6 +7,7 @@ from workbench.caching import cached
 from workbench.fitting import lags
 from workbench.fitting.constants import TUNING
 from workbench.fitting.problem import Problem
+from workbench.model import simulation
 from workbench.model.kernels.program import Records
 from workbench.search.methods.states.drafting import Bench
 from workbench.search.methods.states.structure import Source, Variable
@@ -29,11 +30,14 @@ def coarser(records: Records, stride: int) -> Records:
             warm = min(-((start - free) // stride), len(kept))
             segments.append((len(rows), len(rows) + warm, len(rows) + len(kept)))
             rows += kept
-    measured = _means(records.measured, [row - stride // 2 for row in rows], stride)
+    firsts, weights = [row - stride // 2 for row in rows], records.weights
+    measured = _means(records.measured, firsts, stride)
+    if len(weights):  # a mean has the mean of its rows' variances
+        weights = _means(np.where(weights > 0, weights, np.nan)[None] ** -2, firsts, stride)[0]
+        weights = np.nan_to_num(weights**-0.5)
     initial = np.zeros((len(segments), len(measured)))
-    return Records(
-        _means(records.signals, rows, stride), measured, np.array(segments), initial, False
-    )
+    signals = _means(records.signals, rows, stride)
+    return Records(signals, measured, np.array(segments), initial, False, weights, records.scales)
 
 
 class Benches:
@@ -54,9 +58,8 @@ class Benches:
 
     def widened(self, records: Records) -> Records:
         """The records with their warm-ups scored too, but for a dead time: they show the start."""
-        segments, late = records.segments.copy(), int(self._problem.dead_times.max(initial=0))
-        segments[:, 1] = np.minimum(segments[:, 1], segments[:, 0] + late)
-        return records._replace(segments=segments)
+        late = int(self._problem.dead_times.max(initial=0))
+        return simulation.scored_from(records, min(late, self._problem.warmup))
 
     def _bench(self, records: Records, stride: int) -> Bench:
         centres, spreads, inputs = (
@@ -64,11 +67,10 @@ class Benches:
             self._spreads[:, None],
             len(self._problem.columns),
         )
-        records = records._replace(
+        records = self.widened(records)._replace(
             signals=(records.signals - centres) / spreads,
             measured=(records.measured - centres[inputs:]) / spreads[inputs:],
-            segments=self.widened(records).segments,
-            dense=False,
+            scales=np.ones(len(records.scales)),
         )
         quick = min(self.memories) < TUNING.smooth_memory * stride
         records = coarser(records, stride) if stride > 1 else records
@@ -101,6 +103,7 @@ class Benches:
         records = records._replace(
             signals=records.signals * spreads + centres,
             measured=records.measured * spreads[inputs:] + centres[inputs:],
+            scales=self._spreads[inputs:][: len(records.scales)].copy(),
         )
         period = self._problem.data.period or 1.0
         return bench._replace(records=records, spreads=self._spreads[inputs:], period=period)

@@ -1,18 +1,17 @@
-"""Lines of descent among state equations: each is followed for as long as its climbs gain."""
+"""Breeds state equations: each child is a climb from its parent or from a founder."""
 
 import math
-from collections.abc import Collection
 from random import Random
-from typing import NamedTuple
 
 from workbench.caching import cached
 from workbench.fitting import criteria
 from workbench.fitting.constants import TUNING
 from workbench.fitting.disturbances import CANDIDATES, WHITE
 from workbench.fitting.problem import Problem
+from workbench.model.expression.nodes import ONE
 from workbench.model.kernels.least_squares import Effort
-from workbench.model.model import Model
-from workbench.search.criterion import Key
+from workbench.search.methods.descents import COARSE, Bred, Descent
+from workbench.search.methods.grammar import Grammar
 from workbench.search.methods.states.benches import Benches
 from workbench.search.methods.states.climbing import Climber, charge, climb, numbers, pruned
 from workbench.search.methods.states.drafting import Bench
@@ -22,87 +21,24 @@ from workbench.search.methods.states.fits import Fitted
 from workbench.search.methods.states.founding import Clues, founder
 from workbench.search.methods.states.shapes import LINE, SHAPES
 from workbench.search.methods.states.structure import Structure
-from workbench.search.population import Candidate, Population
 
 _MOST_INPUTS = 8  # of a founder
 _POOR, _MOST_FOUNDERS = 0.3, 12  # while founders leave more of the variance, others are tried
 _HOPELESS = 1e3  # times the variance
-_NODES_A_NUMBER, _RUNGE_KUTTA = 3, 2.5
-_WHITENED, _COARSE = 1, 2  # the flags in an island's number
-
-
-class Descent(NamedTuple):
-    """One child: a climb from `parent`, or from a founder, to at most so many `numbers` and
-    `states`, and a size of `largest`.
-
-    Each costs `thrift` times its usual price, and the first step may raise the cost by `slack`.
-    """
-
-    island: int
-    generation: int
-    numbers: int
-    states: int
-    largest: float
-    parent: Candidate | None = None
-    slack: float = 0.0
-    thrift: float = 1.0
-
-    @property
-    def whitened(self) -> bool:
-        """Whether the climb fits the error under its disturbance, and not as it is."""
-        return bool(self.island & _WHITENED)
-
-
-class Bred(NamedTuple):
-    """A plant, the `structure` that it came from, and what its complexity counts for."""
-
-    plant: Model
-    structure: Structure
-    charge: float
-
-
-def descents(
-    models: Population,
-    risk_of: Key,
-    count: int,
-    generation: int,
-    largest: float,
-    most: int,
-    states: int,
-    rng: Random,
-) -> list[Descent]:
-    """Go on with the lines that gained in their last climb, and else restart from a model or none.
-
-    That is one of low risk or, under goals, as often one of the front.
-    """
-    ranked = sorted(models.candidates, key=risk_of)
-    sound = [each for each in ranked if not each.diverged]
-    most = int(min(most, largest / _NODES_A_NUMBER))
-    plans = [
-        Descent(each.traits.island, generation, most, states, largest, each)
-        for each in ranked
-        if each.traits.born == generation - 1 and each.traits.merit < 0
-    ][: count + 1]
-    while len(plans) < count:
-        whitened, coarse = rng.random() < TUNING.whitened, rng.random() < TUNING.coarse
-        plan = Descent(whitened * _WHITENED + coarse * _COARSE, generation, most, states, largest)
-        if sound and rng.random() < TUNING.restarts:
-            parent = sound[min(int(rng.expovariate(0.7)), len(sound) - 1)]
-            if models.aims.goals and rng.random() < 0.5:
-                parent = rng.choice(models.preferable.candidates)
-            slack, thrift = TUNING.kick * rng.random(), 4.0 ** rng.expovariate(1.5)
-            plan = plan._replace(parent=parent, slack=slack, thrift=thrift)
-        plans.append(plan)
-    return plans
+_RUNGE_KUTTA = 2.5
 
 
 class StateBreeder:
     """Makes the children of `Descent`s for one problem."""
 
-    def __init__(self, problem: Problem, primitives: Collection[str]) -> None:
+    def __init__(self, problem: Problem, grammar: Grammar) -> None:
         self._problem, self._benches = problem, Benches(problem)
-        self._multiplies = "mul" in primitives
-        self._shapes = [n for n, s in SHAPES.items() if n != LINE and {*s.needs} <= {*primitives}]
+        self._grammar, self._multiplies = grammar, "mul" in grammar.primitives
+        self._shapes = [
+            name
+            for name, shape in SHAPES.items()
+            if name != LINE and grammar.has(*shape.needs) and grammar.nests(shape.write(ONE, ONE))
+        ]
         self._inputs = {problem.columns[name]: lag for name, lag in problem.acting.items()}
 
     @cached
@@ -142,7 +78,7 @@ class StateBreeder:
     def _start(self, plan: Descent, whitened: bool, rng: Random) -> Climber | None:
         """The parent or a founder, as fitted under the plan's own disturbance."""
         bench, parent = (
-            self._benches.coarse if plan.island & _COARSE else self._benches.fine,
+            self._benches.coarse if plan.island & COARSE else self._benches.fine,
             plan.parent,
         )
         if parent is None:
@@ -167,13 +103,13 @@ class StateBreeder:
 
     def breed(self, plan: Descent, rng: Random) -> Bred | None:
         """The end of the climb, if it led anywhere."""
-        problem, whitened = self._problem, plan.whitened and self._problem.is_dense
+        problem, whitened = self._problem, plan.whitened and self._problem.whitens
         if (start := self._start(plan, whitened, rng)) is None:
             return None
         # Whitening hides a misfit, so at its price alone any term would seem worth having.
         price = plan.thrift * math.sqrt(math.prod(self._prices(start, whitened)))
         context = self._context(start.fitted.bench, price, rng)
-        end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states), plan.slack)
+        end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states))
         stuck = end is start and plan.parent is not None
         if stuck or len(end.fitted.structure.starts) > plan.states:
             return None
@@ -185,4 +121,5 @@ class StateBreeder:
         plant, own = finished(end, problem, self._benches, price), end.fitted.structure
         if plant is None or not (plant.inputs or problem.parts[1:]):
             return None
-        return Bred(plant, own, charge(own) - numbers(own) + plant.parameters)
+        sound = all(self._grammar.nests(term) for each in plant.equations for term in each.terms)
+        return Bred(plant, own.to_text(), charge(own) - numbers(own) + plant.parameters, sound)

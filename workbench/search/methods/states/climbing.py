@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.fitting.constants import TUNING
-from workbench.fitting.disturbances import Explanation, Orders
+from workbench.fitting.disturbances import CANDIDATES, WHITE, Explanation, Orders
 from workbench.model.kernels.least_squares import Effort
 from workbench.search.methods.states.draws import Context
 from workbench.search.methods.states.fits import Fitted
@@ -50,6 +50,11 @@ class Climber(NamedTuple):
         found = [each.best(candidates) for each in fitted.remainders()]
         return cls(fitted.under(found), found)
 
+    @property
+    def candidates(self) -> Sequence[Orders]:
+        """The disturbances to choose from afresh: white noise alone, if that is all it has."""
+        return (WHITE,) if all(each.orders == WHITE for each in self.found) else CANDIDATES
+
     def moved(self, fitted: Fitted) -> "Climber":
         """Another fit, under disturbances of the same orders."""
         pairs = zip(fitted.remainders(), self.found, strict=True)
@@ -72,10 +77,10 @@ def _is_sound(fitted: Fitted, max_lag: int) -> bool:
     )
 
 
-def _tried(parent: Fitted, draft: Structure, context: Context, bar: float) -> Fitted | None:
-    """The draft as fitted, if it lowers the cost by more than `bar`."""
+def _tried(parent: Fitted, draft: Structure, context: Context) -> Fitted | None:
+    """The draft as fitted, if it lowers the cost."""
     rise = context.price * (charge(draft) - charge(parent.structure))
-    useful = parent.loss * math.exp(min(-bar - rise, 50.0))
+    useful = parent.loss * math.exp(min(-rise, 50.0))
     child = parent.with_structure(draft).tuned(
         Effort(TUNING.system_iterations, TUNING.tolerance, useful, seeding=True)
     )
@@ -83,13 +88,8 @@ def _tried(parent: Fitted, draft: Structure, context: Context, bar: float) -> Fi
     return child if better else None
 
 
-def climb(
-    start: Climber, context: Context, fits: int, most: tuple[int, int], slack: float = 0.0
-) -> Climber:
-    """The best that so many `fits` lead to, with at `most` so many numbers and states.
-
-    The first step may raise the cost by `slack`.
-    """
+def climb(start: Climber, context: Context, fits: int, most: tuple[int, int]) -> Climber:
+    """The best that so many `fits` lead to, with at `most` so many numbers and states."""
     best = start
     for _ in range(4 * fits):
         parent = best.fitted
@@ -97,8 +97,8 @@ def climb(
         for draft in drafts(parent, context):
             if numbers(draft) <= allowed and len(draft.starts) <= most[1]:
                 fits -= 1
-                if child := _tried(parent, draft, context, TUNING.least_gain - slack):
-                    best, slack = best.moved(child), 0.0
+                if child := _tried(parent, draft, context):
+                    best = best.moved(child)
                     break
         if fits <= 0:
             break
@@ -116,7 +116,7 @@ def pruned(best: Climber, context: Context) -> Climber:
     if len(sketch.limits) < len(fitted.structure.limits):
         best = best._replace(fitted=replace(fitted.with_structure(sketch.done()), loss=fitted.loss))
     while (draft := next(prune(best.fitted, context, False), None)) and (
-        tried := _tried(best.fitted, draft, context, 0.0)
+        tried := _tried(best.fitted, draft, context)
     ):
         best = best.moved(tried)
     return best

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.fitting.disturbances import CANDIDATES, WHITE
 from workbench.fitting.estimation import Estimation
 from workbench.fitting.problem import Problem
 from workbench.model import notation
@@ -13,6 +12,7 @@ from workbench.model.expression.nodes import DELAY
 from workbench.model.integration import Scheme
 from workbench.model.kernels.least_squares import Effort
 from workbench.model.model import Model
+from workbench.model.simulation import scored_from
 from workbench.model.writing import plant_lines
 from workbench.search.methods.states import tidying
 from workbench.search.methods.states.benches import Benches
@@ -32,8 +32,7 @@ def accurate(climber: Climber, benches: Benches) -> Climber | None:
         fine = replace(climber.fitted, bench=benches.fine._replace(substeps=1), starts={}).started()
         if not fine.loss < math.inf:
             return None
-        orders = {each.orders for each in climber.found}
-        climber = Climber.of(fine, (WHITE,) if orders == {WHITE} else CANDIDATES)
+        climber = Climber.of(fine, climber.candidates)
         climber = climber._replace(fitted=climber.fitted.tuned(_EFFORT))
     fitted = climber.fitted
     while (substeps := fitted.bench.substeps) <= _MOST_SUBSTEPS:
@@ -60,12 +59,9 @@ def past_play(climber: Climber, warmup: int) -> Climber:
     fitted, bench = climber.fitted, climber.fitted.bench
     if not any(each.play for each in fitted.structure.sources()):
         return climber
-    segments = bench.records.segments.copy()
-    segments[:, 1] = np.minimum(segments[:, 0] + warmup // bench.stride, segments[:, 2])
-    later = bench._replace(records=bench.records._replace(segments=segments))
-    white = all(each.orders == WHITE for each in climber.found)
+    later = bench._replace(records=scored_from(bench.records, warmup // bench.stride))
     for _ in range(2):  # the first disturbance is that of numbers which those rows have bent
-        found = Climber.of(replace(climber.fitted, bench=later), (WHITE,) if white else CANDIDATES)
+        found = Climber.of(replace(climber.fitted, bench=later), climber.candidates)
         if not (fitted := found.fitted.tuned(_EFFORT)).loss < math.inf:
             break
         climber = found.moved(fitted)
@@ -131,10 +127,7 @@ def finished(climber: Climber, problem: Problem, benches: Benches, price: float)
         each.disturbance._replace(deviation=spread * each.disturbance.deviation, mean=0.0)
         for each, spread in zip(climber.found, bench.spreads.tolist(), strict=True)
     ]
-    records = benches.widened(problem.sample)
-    rows = [
-        *(problem.columns[name] for name in model.inputs),
-        *range(len(problem.columns), len(records.signals)),
-    ]
-    estimation = Estimation(records._replace(signals=records.signals[rows]), Scheme(bench.substeps))
-    return estimation.fit(model, disturbances, 3, rounds=1).system
+    estimation = Estimation(
+        benches.widened(problem.sample), Scheme(bench.substeps), columns=problem.columns
+    )
+    return estimation.fit(model, disturbances, _EFFORT._replace(iterations=3), 1).system

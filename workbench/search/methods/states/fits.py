@@ -9,6 +9,7 @@ import numpy as np
 from workbench.arrays import Floats, Ints
 from workbench.caching import amended, cached
 from workbench.fitting.disturbances import Explanation, Remainder, filter_row
+from workbench.fitting.risk import sizes
 from workbench.model import simulation
 from workbench.model.expression.nodes import Node, Signal
 from workbench.model.kernels import least_squares
@@ -103,10 +104,8 @@ class Fitted:
 
     def correlated(self) -> tuple[int, float]:
         """How many errors are scored, and their correlation with the ones before."""
-        scored = simulation.scored(self.bench.records)
-        errors = np.where(scored, self.bench.records.measured - self.run[: len(scored)], 0.0)
-        shares = (errors[:, 1:] * errors[:, :-1]).sum(axis=1) / ((errors**2).sum(axis=1) + 1e-300)
-        return int(scored.sum()), float(shares.mean())
+        records = self.bench.records
+        return int(simulation.scored(records).sum()), sizes(records, self.run)[1]
 
     @cached
     def draft(self) -> Draft:
@@ -182,8 +181,8 @@ class Fitted:
     def remainders(self) -> list[Remainder]:
         """What the run leaves of each output."""
         records, spreads = self.bench.records, self.bench.spreads
-        rows = zip(records.measured, self.run, spreads, strict=False)
-        return [Remainder(y - run, records.segments, _LEAST_NOISE * sd) for y, run, sd in rows]
+        rows = zip(simulation.residuals(records, self.run), spreads, strict=True)
+        return [Remainder(errors, records.segments, _LEAST_NOISE * sd) for errors, sd in rows]
 
     def under(self, found: Sequence[Explanation]) -> "Fitted":
         """The same fit under other disturbances, each of which was fitted to its residuals."""

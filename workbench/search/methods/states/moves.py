@@ -159,8 +159,10 @@ def rub(parent: Fitted, context: Context) -> Iterator[Structure]:
     if "tanh" not in context.shapes or not drives:
         return
     term = rng.choice(drives)
-    (speed,), state = term.factors, term.linear_in
-    values = parent.values_of(speed.variable)
+    (speed,) = term.factors
+    state = speed.variable
+    assert isinstance(state, int)
+    values = parent.values_of(state)
     rate = parent.total([(own.weight(each), each.factors) for each in own.of(term.line)])
     centre = values.mean() - rate.mean() / (own.weight(term) or 1.0)
     width = float(values.std()) * rng.uniform(0.03, 0.2)
@@ -176,19 +178,19 @@ def retune(parent: Fitted, context: Context) -> Iterator[Structure]:
     yield parent.structure
 
 
-_MOVES: dict[Move, float] = {
-    grow: 20,
-    bend: 20,
-    prune: 20,
-    exchange: 3,
-    drop: 5,
-    lag: 9,
-    settle: 5,
-    shift: 9,
-    limit: 6,
-    rub: 3,
-    retune: 2,
-}
+_MOVES: tuple[Move, ...] = (
+    grow,
+    bend,
+    prune,
+    exchange,
+    drop,
+    lag,
+    settle,
+    shift,
+    limit,
+    rub,
+    retune,
+)
 
 
 def _is_driven(own: Structure) -> bool:
@@ -203,7 +205,7 @@ def _is_driven(own: Structure) -> bool:
 
 def drafts(parent: Fitted, context: Context) -> Iterator[Structure]:
     """The drafts of one random move."""
-    move = context.rng.choices(list(_MOVES), list(_MOVES.values()))[0]
+    move = context.rng.choice(_MOVES)
     for draft in move(parent, context):
         if all(allowed(term.line, term.factors, context) for term in draft.terms) and _is_driven(
             draft

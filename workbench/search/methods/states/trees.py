@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from itertools import groupby
 
-from workbench.model.expression.nodes import Call, Node, Number, call, total
-from workbench.search.methods.states.shapes import BOUNDS, ROOT, SHAPES, ZERO
+from workbench.model.expression.nodes import ZERO, Call, Node, Number, call, total
+from workbench.search.methods.states.shapes import BOUNDS, ROOT, SHAPES
 from workbench.search.methods.states.structure import Factor, Limit, Structure, Term, Variable
 
 Reader = Callable[[Variable], Node]

@@ -1,0 +1,1 @@
+"""Breeding of written systems: the parts of a template, and calls of the user's own functions."""

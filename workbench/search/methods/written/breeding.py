@@ -1,0 +1,231 @@
+"""Breeds a system from its own trees: fills in a template, or works in the user's functions."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+import numpy as np
+
+from workbench.fitting import shapes
+from workbench.fitting.constants import TUNING
+from workbench.fitting.criteria import written_complexity
+from workbench.fitting.disturbances import CANDIDATES, WHITE, Orders
+from workbench.fitting.problem import Problem
+from workbench.fitting.starts import in_pieces, scattered
+from workbench.model.expression.nodes import ONE, ZERO, Node, Number, Signal, summands, total
+from workbench.model.expression.simplifying import split_weight
+from workbench.model.kernels.least_squares import Effort
+from workbench.model.model import Model
+from workbench.model.notation import Shape
+from workbench.model.template import Template
+from workbench.search.criterion import Key
+from workbench.search.methods.descents import AS_WRITTEN, WHITENED, WRITTEN, Bred, Descent, descents
+from workbench.search.methods.grammar import Grammar
+from workbench.search.methods.written.fitting import SETTLING, Bench, Held, is_finite
+from workbench.search.methods.written.laws import Variable, law, own_call, times
+from workbench.search.methods.written.moves import (
+    EQUATION_MOVES,
+    PART_MOVES,
+    Context,
+    Move,
+    drop,
+    snap,
+)
+from workbench.search.methods.written.sites import Site
+from workbench.search.population import Population
+
+_RUNNERS = 12  # lines that race to be a founder
+_MOST_FOUNDERS, _POOR = 6, 0.05  # while founders err by more of a range, others are tried
+_FURTHER = 0.5  # the share of new lines of descent that go on from a model, at a lower price
+_CHEAPEST, _CLOSING = 0.1, 12  # a share of the price, and fits
+_SOUNDNESS, _FORCED = 0.5, 50.0  # rises in the log of the loss
+_LINE_NODES = 5
+
+
+class WrittenBreeder:
+    """Makes the children of those `Descent`s that vary a model as it is written."""
+
+    def __init__(self, problem: Problem, grammar: Grammar) -> None:
+        self._problem, self._grammar, self._bench = problem, grammar, Bench(problem, grammar)
+
+    def fillings(
+        self,
+        models: Population,
+        risk_of: Key,
+        count: int,
+        generation: int,
+        limits: tuple[float, int],
+        rng: Random,
+    ) -> list[Descent]:
+        """The plans for a template. The first are for parts that are zero, and constant."""
+        assert self._problem.template
+        plans = descents(models, risk_of, count, generation, *limits, 0, rng)
+        for place, plan in enumerate(plans):  # the front needs models that are longer, too
+            if plan.parent is None and len(models) and rng.random() < _FURTHER:
+                parent = min(rng.choices(models.candidates, k=3), key=risk_of)
+                plans[place] = plan._replace(parent=parent, thrift=4.0 ** -rng.random())
+        sizes = () if generation else (0, len(self._problem.template.shapes))
+        plans += [plans[0]._replace(largest=size) for size in sizes if size < limits[0]]
+        return [plan._replace(island=plan.island | WRITTEN, numbers=limits[1]) for plan in plans]
+
+    def grafts(
+        self,
+        models: Population,
+        risk_of: Key,
+        generation: int,
+        limits: tuple[float, int],
+        rng: Random,
+    ) -> list[Descent]:
+        """A plan to work the user's functions into a model, as often one of the best as any."""
+        sound = sorted((c for c in models.candidates if not c.diverged), key=risk_of)
+        sound = [each for each in sound if each.model.inputs and not each.traits.held]
+        if not sound:
+            return []
+        parent = rng.choice(sound if rng.random() < 0.5 else sound[:3])
+        island = WRITTEN + WHITENED * (rng.random() < TUNING.whitened)
+        return [Descent(island, generation, limits[1], 0, limits[0], parent)]
+
+    def breed(self, plan: Descent, rng: Random) -> Bred | None:
+        """The end of the climb, if it led anywhere."""
+        problem, parent, template = self._problem, plan.parent, self._problem.template
+        if parent is not None:
+            start = self._held(parent.model.without_disturbances())
+        else:
+            start = self._founded(template, plan, rng) if template else None
+        if start is None:
+            return None
+        candidates = CANDIDATES if plan.whitened and problem.whitens else (WHITE,)
+        start = start.under(candidates)
+        end = self._climb(start, plan, candidates, rng)
+        if (end is start and parent) or not (template or end.model.functions):
+            return None
+        if (exact := end.accurate()) is None:
+            return None
+        end, charge = exact, written_complexity(exact.model)
+        if parent and not template:
+            charge += parent.traits.charge - written_complexity(parent.model)
+        return Bred(end.model, AS_WRITTEN, charge, end.is_sound)
+
+    def _held(self, model: Model) -> Held | None:
+        """A model as fitted from rest."""
+        estimation = self._bench.estimation(model.substeps)
+        estimate = estimation.fit(model, self._bench.white, SETTLING, 3)
+        return Held(self._bench, estimation, estimate) if is_finite(estimate) else None
+
+    def _founded(self, template: Template, plan: Descent, rng: Random) -> Held | None:
+        """The best of some fits in which each part is as much of a line as the size allows."""
+        room, best = plan.largest / max(len(template.shapes), 1), None
+        lines = {
+            name: _line(each.arguments, template.shapes[name], room)
+            for name, each in template.system.parts.items()
+        }
+        blank = self._problem.adopt(template.filled(lines))
+        for attempt in range(_MOST_FOUNDERS):
+            held = self._held(self._raced(blank, rng, bool(attempt or plan.generation)))
+            if held and not (best and best.estimate.loss < held.estimate.loss):
+                best = held
+            if best and (best.error < _POOR or attempt >= 2):
+                break
+        return best
+
+    def _raced(self, blank: Model, rng: Random, bold: bool) -> Model:
+        """The best of many lines: zero, and those that would settle a state within the record.
+
+        The written numbers stand as they are until the lines suit them, unless it is `bold`.
+        """
+        data, generator = self._problem.data, np.random.default_rng(rng.getrandbits(32))
+        reach, starts = rng.choice((0, 0.5, 2)) * bold, [dict[str, float]()]
+        parts = blank.numbered().parts.values()
+        for _ in range(_RUNNERS):
+            start = scattered(blank, reach, generator) if reach else {}
+            rate = rng.lognormvariate(0, rng.choice((0, 3))) / (blank.period or 1.0)
+            rate /= len(data) ** rng.uniform(0.2, 0.9)
+            for weight, gene in (split_weight(t) for each in parts for t in summands(each.body)):
+                level = rng.choice((0.0, 0.0, 0.0, 1.0))
+                start[weight.name] = level if gene == ONE else rate * rng.lognormvariate(0, 0.7)
+            starts.append(start)
+        estimation = self._bench.estimation(None)
+        estimation = in_pieces(estimation) if data.dynamic and rng.random() < 0.3 else estimation
+        named = {number.name for number in replace(blank, functions=()).numbered().numbers}
+        held = named | blank.values.keys() if not bold or rng.random() < 0.6 else set()
+        return estimation.race(blank, self._bench.white, starts[bold:], held)
+
+    def _draft(self, best: Held, rng: Random, moves: Sequence[Move] | None = None) -> Model | None:
+        """The model after one random move at one site."""
+        template, site = self._problem.template, rng.choice(best.sites)
+        known = template.shapes[site.name] if template else []
+        move = rng.choice(moves or (PART_MOVES if template else EQUATION_MOVES))
+        tree = None
+        with suppress(ArithmeticError, ValueError):  # a variable may be vast, or next to nothing
+            draw = partial(self._law, rng=rng)
+            tree = move(site, Context(draw, best.most_promising, not _is_anchored(known), rng))
+        if tree is None or not self._grammar.nests(tree):
+            return None
+        model = site.with_tree(tree)
+        return model if _starts_at_zero(model, site, known) else None
+
+    def _law(self, variables: Sequence[Variable], rng: Random) -> Node:
+        """Without a template, the other kinds of breeding see to the built-in laws."""
+        if self._problem.template:
+            return law(variables, self._grammar, rng)
+        return own_call(rng.choice(self._grammar.functions), variables, rng)
+
+    def _climb(self, best: Held, plan: Descent, candidates: Sequence[Orders], rng: Random) -> Held:
+        """The best that a number of fits lead to.
+
+        A law may only pay once another is there. So most fits are at a lower price, and the last
+        ones try to shorten the result.
+        """
+        fits, tried, cheap = TUNING.system_fits, set[Model](), _CHEAPEST ** rng.random()
+        for _ in range(4 * fits if best.sites else 0):
+            closing = fits <= _CLOSING
+            draft = self._draft(best, rng, (drop, drop, snap) if closing else None)
+            if draft is None or draft.size > max(plan.largest, best.model.size - 1):
+                continue
+            if draft.parameters > max(plan.numbers, best.model.parameters) or draft in tried:
+                continue
+            tried.add(draft)
+            price = plan.thrift * best.price * (1.0 if closing else cheap)
+            if child := _better(best, draft, price, _FORCED if closing else _SOUNDNESS):
+                best = child.under(candidates)
+                best = best if best.is_sound or not child.is_sound else child
+            if not (fits := fits - 1):
+                break
+        return best
+
+
+def _better(parent: Held, draft: Model, price: float, soundness: float) -> Held | None:
+    """The draft as fitted, if it costs less by a row's worth. No step leads from sound to unsound.
+
+    A step the other way may raise the cost by `soundness`.
+    """
+    rise = price * (written_complexity(draft) - written_complexity(parent.model))
+    bar = parent.estimate.loss * math.exp(min(-rise - 1 / parent.bench.count, _FORCED))
+    useful = bar if parent.is_sound else bar * math.exp(soundness)
+    child = parent.fitted(draft, Effort(TUNING.system_iterations, TUNING.tolerance, useful, True))
+    if child and (child.is_sound or (not parent.is_sound and child.estimate.loss < bar)):
+        return child
+    return None
+
+
+def _line(arguments: Sequence[str], known: Sequence[Shape], room: float) -> Node:
+    """A line of no weight, or as much of one as has `room`."""
+    terms: list[Node] = [Number(0.0)] * (room >= 1 and not _is_anchored(known))
+    if room >= _LINE_NODES * len(arguments):
+        terms += [times(0.0, Signal(name)) for name in arguments]
+    return total(terms) if terms else ZERO
+
+
+def _is_anchored(known: Sequence[Shape]) -> bool:
+    return any(shape.kind == "zero at zero" for shape in known)
+
+
+def _starts_at_zero(model: Model, site: Site, known: Sequence[Shape]) -> bool:
+    """Whether a draft is zero where it must be, which no fit would bring about."""
+    anchors = [shape for shape in known if shape.kind == "zero at zero"]
+    return all(
+        shapes.has_shape(model, model.parts[site.name].body, each, site.columns) for each in anchors
+    )
