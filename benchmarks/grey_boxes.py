@@ -8,9 +8,13 @@ from benchmarks.textbook.plant import Plant, Rates, Values, orifice
 
 
 class Part(NamedTuple):
-    """The true `law` of an unknown, and its `arguments` in each use, from the states and inputs."""
+    """The true `law` of an unknown, and its `arguments` in each use, from the states and inputs.
+
+    `written` is the same law in the notation, of x and y.
+    """
 
     law: Callable[..., float]
+    written: str
     arguments: Callable[..., list[tuple[float, ...]]]
 
 
@@ -57,7 +61,7 @@ def _outflow(level: float) -> float:
     d(level)/dt = (inflow - outflow(level))/area
     """,
     {"area": 12},
-    {"outflow": Part(_outflow, lambda level, _: [(level,)])},
+    {"outflow": Part(_outflow, "param(0.5)*sqrt(max(x, 0))", lambda level, _: [(level,)])},
     [2],
     {"inflow": (0.1, 1.2)},
     {"level": 0},
@@ -83,8 +87,10 @@ def _weir(level: float) -> float:
     """,
     {"area": 20},
     {
-        "drain": Part(_outflow, lambda upper, *_: [(upper,)]),
-        "weir": Part(_weir, lambda _, level, __: [(level,)]),
+        "drain": Part(_outflow, "param(0.5)*sqrt(max(x, 0))", lambda upper, *_: [(upper,)]),
+        "weir": Part(
+            _weir, "param(0.4)*max(x - param(1), 0)**1.5", lambda _, level, __: [(level,)]
+        ),
     },
     [2, 2],
     {"inflow": (0.1, 1.2)},
@@ -106,7 +112,11 @@ def tank_and_weir(upper: float, level: float, inflow: float) -> Values:
     d(level)/dt = (outflow(upper) - outflow(level))/(2*area)
     """,
     {"area": 8},
-    {"outflow": Part(_outflow, lambda upper, level, _: [(upper,), (level,)])},
+    {
+        "outflow": Part(
+            _outflow, "param(0.5)*sqrt(max(x, 0))", lambda upper, level, _: [(upper,), (level,)]
+        )
+    },
     [2, 2],
     {"inflow": (0.1, 1.2)},
     {"level": 1},
@@ -130,7 +140,11 @@ def _growth(substrate: float) -> float:
     d(substrate)/dt = dilution*(10 - substrate) - growth(substrate)*biomass/biomass_yield
     """,
     {"biomass_yield": 0.5},
-    {"growth": Part(_growth, lambda _, substrate, __: [(substrate,)])},
+    {
+        "growth": Part(
+            _growth, "param(0.5)*x/(param(1.2) + x)", lambda _, substrate, __: [(substrate,)]
+        )
+    },
     [4.5, 1],
     {"dilution": (0.05, 0.43)},
     {"biomass": 0, "substrate": 1},
@@ -155,7 +169,13 @@ def _uptake(substrate: float) -> float:
     d(substrate)/dt = (feed - substrate)/residence - uptake(substrate)
     """,
     {"residence": 10},
-    {"uptake": Part(_uptake, lambda substrate, _: [(substrate,)])},
+    {
+        "uptake": Part(
+            _uptake,
+            "param(0.3)*x/(param(0.5) + x + x**2/param(4))",
+            lambda substrate, _: [(substrate,)],
+        )
+    },
     [2],
     {"feed": (0.2, 9)},
     {"substrate": 0},
@@ -178,7 +198,13 @@ def _rate_constant(temperature: float) -> float:
     d(product)/dt = rate(temperature)*(feed - product) - product/residence
     """,
     {"residence": 60},
-    {"rate": Part(_rate_constant, lambda _, temperature, __: [(temperature,)])},
+    {
+        "rate": Part(
+            _rate_constant,
+            "param(1.2e9)*exp(-param(8750)/x)",
+            lambda _, temperature, __: [(temperature,)],
+        )
+    },
     [0.5],
     {"temperature": (320, 370), "feed": (0.5, 1.5)},
     {"product": 0},
@@ -202,7 +228,13 @@ def _reaction(reactant: float, temperature: float) -> float:
         - cooling*(temperature - jacket)
     """,
     {"residence": 60, "heat": 40, "cooling": 0.03},
-    {"reaction": Part(_reaction, lambda reactant, temperature, *_: [(reactant, temperature)])},
+    {
+        "reaction": Part(
+            _reaction,
+            "param(1.2e9)*exp(-param(8750)/y)*x**2",
+            lambda reactant, temperature, *_: [(reactant, temperature)],
+        )
+    },
     [0.6, 345],
     {"jacket": (310, 360), "feed": (0.5, 1.5)},
     {"reactant": 0, "temperature": 1},
@@ -228,7 +260,11 @@ def _friction(speed: float) -> float:
     d(speed)/dt = (force - stiffness*position - friction(speed))/mass
     """,
     {"mass": 3, "stiffness": 12},
-    {"friction": Part(_friction, lambda _, speed, __: [(speed,)])},
+    {
+        "friction": Part(
+            _friction, "param(1.5)*x + param(2)*tanh(x/param(0.1))", lambda _, speed, __: [(speed,)]
+        )
+    },
     [0, 0],
     {"force": (-12, 12)},
     {"position": 0},
@@ -252,7 +288,13 @@ def _loss(temperature: float) -> float:
     d(temperature)/dt = (power - loss(temperature))/capacity
     """,
     {"capacity": 20},
-    {"loss": Part(_loss, lambda temperature, _: [(temperature,)])},
+    {
+        "loss": Part(
+            _loss,
+            "param(0.05)*(x - 295) + param(2e-10)*(x**4 - 295**4)",
+            lambda temperature, _: [(temperature,)],
+        )
+    },
     [700],
     {"power": (5, 200)},
     {"temperature": 0},
@@ -275,7 +317,7 @@ def _drag(speed: float) -> float:
     d(speed)/dt = (thrust - resistance(speed))/mass
     """,
     {"mass": 1400},
-    {"resistance": Part(_drag, lambda speed, _: [(speed,)])},
+    {"resistance": Part(_drag, "param(150) + param(0.42)*x**2", lambda speed, _: [(speed,)])},
     [30],
     {"thrust": (160, 1200)},
     {"speed": 0},
@@ -299,7 +341,7 @@ def _valve(opening: float) -> float:
     d(level)/dt = (valve(delay(opening, 12)) - drain*sqrt(level))/area
     """,
     {"area": 12},
-    {"valve": Part(_valve, lambda _, opening: [(opening,)])},
+    {"valve": Part(_valve, "param(0.04)*param(25)**x", lambda _, opening: [(opening,)])},
     [0.2],
     {"opening": (0.3, 1)},
     {"level": 0},
@@ -330,8 +372,8 @@ def _damper(speed: float) -> float:
     """,
     {"mass": 2},
     {
-        "spring": Part(_spring, lambda position, *_: [(position,)]),
-        "damper": Part(_damper, lambda _, speed, __: [(speed,)]),
+        "spring": Part(_spring, "param(4)*x + param(3)*x**3", lambda position, *_: [(position,)]),
+        "damper": Part(_damper, "param(0.8)*x*abs(x)", lambda _, speed, __: [(speed,)]),
     },
     [0, 0],
     {"force": (-8, 8)},
@@ -356,7 +398,11 @@ def _link(head: float) -> float:
     d(right)/dt = (feed + link(left - right) - drain*sqrt(right))/area
     """,
     {"area": 10, "drain": 0.3},
-    {"link": Part(_link, lambda left, right, *_: [(left - right,)])},
+    {
+        "link": Part(
+            _link, "param(0.6)*x/sqrt(abs(x) + 1e-6)", lambda left, right, *_: [(left - right,)]
+        )
+    },
     [3, 3],
     {"pump": (0, 1), "feed": (0, 1)},
     {"left": 0, "right": 1},

@@ -67,7 +67,7 @@ def numbers_in_words(model: Model, data: Dataset) -> tuple[tuple[str, ...], list
     trees = {e.name: e.trees for e in numbered.equations}
     trees |= {f.name: (f.body,) for f in numbered.functions}
     owners = {leaf.name: owner for owner, each in trees.items() for leaf in leaves(*each)}
-    for name, row in table.to_dict("index").items():
+    for name, row in zip(table.index, table.to_dict("records"), strict=True):
         unit = f" {row['unit']}" if row.get("unit", "") not in ("", "1") else ""
         if name in model.values:
             called[name] = name

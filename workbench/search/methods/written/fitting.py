@@ -143,7 +143,8 @@ class Held:
     def fitted(self, model: Model, effort: Effort) -> "Held | None":
         """Another system under the same disturbances and from the same starts, if it is of use."""
         try:
-            estimate = self.estimation.fit(model, self._noise, effort, 3, self.estimate)
+            rounds = 1 if effort.useful < math.inf else 3
+            estimate = self.estimation.fit(model, self._noise, effort, rounds, self.estimate)
         except ValueError:  # as when a move has put a state inside a filter
             return None
         return replace(self, estimate=estimate) if is_finite(estimate) else None

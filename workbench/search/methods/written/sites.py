@@ -103,7 +103,7 @@ class Site:
         return bool(sound)
 
     def _box(self, emptied: bool) -> dict[str, Floats]:
-        """Points up to half a range further. Zero is only passed by what did so, or if `emptied`."""
+        """Points up to half a range further, but on the same side of zero unless `emptied`."""
         ends = {}
         for name, values in self.columns.items():
             x = Variable(Signal(name), values)
