@@ -104,9 +104,7 @@ def parts(runs: pd.DataFrame) -> None:
         runs.groupby("plant")[["part", "numbers"]].median().to_string(float_format="{:.2%}".format)
     )
     good = (runs["part"] <= CLOSE_PART) & (runs["numbers"] <= CLOSE_NUMBER)
-    print(
-        f"Parts within {CLOSE_PART:.0%}, numbers within {CLOSE_NUMBER:.0%}: {good.sum()} of {len(good)}"
-    )
+    print(f"Within {CLOSE_PART:.0%} and {CLOSE_NUMBER:.0%}: {good.sum()} of {len(good)}")
 
 
 def restarted(name: str, seed: int, decades: float) -> dict[str, object]:

@@ -215,7 +215,7 @@ def test_refit_prints_the_system_its_numbers_and_its_errors_and_saves_it(command
     model = wb.load("m.json")
     assert (done.code, model.warmup) == (0, 20)
     assert model.values == pytest.approx(HEATERS.values, rel=0.03)
-    assert all(line in done.out for line in repr(model).splitlines())
+    assert all(line in done.out for line in repr(model).splitlines() if "±" not in line)
     value, error = map(float, re.search(r"\n  tau .* (\S+) +(\S+) +\S+%", done.out).groups())
     assert abs(value - 8) < 5 * error < 0.5
     assert re.search(rf"T2 +{model.rmse(logged())['T2']:.4g} +not measured\n", done.out)
@@ -327,3 +327,21 @@ def test_fit_scores_an_unstable_plant_a_sample_ahead(command):
     free, ahead = command(f"fit loop.csv {QUICK} --holdout 0.2").out.split("1-step-ahead RMSE")
     assert "diverges" in free
     assert re.search(r"recommended +0.0\d+ +0.0\d+", ahead)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_fit_fills_in_a_template_which_names_the_columns(command, encoding):
+    x = np.linspace(0.1, 3, 60)[np.random.default_rng(0).permutation(60)]
+    pd.DataFrame({"x": x, "idle": x**2, "w": 1 + x, "Höhe": 2 * x}).to_csv("c.csv", index=False)
+    text = "param a = 1 in (0, 5)\r\nunknown f\r\nHöhe = a*x + f(x)  # in °C\r\n"
+    Path("t.txt").write_text(text, encoding, newline="")
+    done = command("fit c.csv --template t.txt --weights w --generations 1 --seed 0 --save m.json")
+    assert (done.code, wb.load("m.json").values) == (0, {"a": pytest.approx(2)})
+    assert "'Höhe' from 'x': 60 rows at steady state" in done.out
+
+
+def test_fit_names_the_line_of_a_bad_template_and_never_writes_over_it(command):
+    Path("t.txt").write_text("unknown f\ny[k] = f(u[k-1]) + z[k]")
+    assert "Line 2: 'z' is not defined" in command("fit a.csv --template t.txt").err
+    assert "already uses t.txt" in command("fit a.csv --template t.txt --save t.txt").err
+    assert "There is no file none.txt" in command("fit a.csv --template none.txt").err

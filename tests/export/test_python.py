@@ -81,9 +81,10 @@ def stamped(table, steps):
 def test_a_differential_model_runs_at_any_period_and_on_uneven_stamps(name, steps):
     model, table = system(name)
     table = stamped(with_gaps(model, table), steps)
-    # The two divide a step that is longer than the model's own in different ways.
-    share = 3e-4 if max(steps) > (model.period or 1) else 1e-9
     for warmup in (0, 12):
+        # The export takes a long step in parts, each with its noise. `simulate` takes it whole, and
+        # divides every step as finely as the longest needs.
+        share = 3e-4 if steps[1:] or (warmup and steps[0] > 1) else 1e-9
         assert_close(exported(model)(table, warmup), model.simulate(table, warmup), share=share)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from workbench.fitting.consensus import dissent
 from workbench.fitting.problem import Problem
-from workbench.fitting.risk import start_up
+from workbench.fitting.risk import assessed, started
 
 
 def levels(*values):
@@ -38,4 +38,5 @@ def test_dissent_has_no_unit(seed, scale, shift):
 def test_a_start_that_the_warm_up_misses_costs_the_log_of_the_errors_ratio(error, rise):
     y = np.sin(np.arange(100) / 5)
     problem = Problem(wb.Dataset(pd.DataFrame({"u": np.roll(y, -3), "y": y}), output="y"))
-    assert start_up(problem, y[None] + 1, y[None] + error) == pytest.approx(rise)
+    best = assessed(problem, y[None] + 1, 2)
+    assert started(problem, best, y[None] + error).hedged - best.hedged == pytest.approx(rise)

@@ -93,7 +93,7 @@ def test_complexity_counts_numbers_and_choices():
 
 def risk(problem, program):
     run = best_run(program, problem.cleaned)
-    return assessed(problem, program, run, criteria.complexity(program, problem.count)).risk
+    return assessed(problem, run, criteria.complexity(program, problem.count)).risk
 
 
 def test_the_risk_of_white_errors_is_the_bayesian_criterion_for_each_row():
@@ -101,7 +101,7 @@ def test_the_risk_of_white_errors_is_the_bayesian_criterion_for_each_row():
     true = program(problem, "y[k] = 0.8*y[k-1] + 0.5*u[k-1]")
     run, count = best_run(true, problem.cleaned), problem.count
     variance = np.mean((problem.records.measured[0] - run[0])[problem.scored] ** 2)
-    assert assessed(problem, true, run, 2).risk == pytest.approx(
+    assert assessed(problem, run, 2).risk == pytest.approx(
         np.log(variance) + 2 * np.log(count) / count
     )
 

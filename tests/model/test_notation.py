@@ -111,7 +111,7 @@ def test_a_column_may_be_named_like_a_keyword(name):
         ("y = u\nconst a = u", "should be a number"),
         ("y = u\nwarmup 1.5", "whole number"),
         ("y = u\ntank level = u", "line 2.*backticks"),
-        ("unknown f\ny = f(u)", "unknown part"),
+        ("unknown f\ny = f(u)", "Line 1: 'f' is unknown.*template="),
         (
             "def f0(x) = x*x\n"
             + "".join(f"def f{n + 1}(x) = f{n}(f{n}(x))\n" for n in range(20))

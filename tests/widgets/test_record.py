@@ -51,3 +51,10 @@ def test_names_stay_text_in_a_record(fresh):
     title = nbformat.reads(text, 4).cells[0].source.splitlines()[0]
     assert [part for part in ("<script>", "$", "*") if part in title] == []
     assert replayed(text)["search"].generation == 0
+
+
+def test_a_record_repeats_a_search_on_a_template_with_its_loss():
+    template = "unknown f\ny[k] = 0.5*y[k-1] + f(u[k-1])"
+    data = wb.cases.load("narendra").train
+    search = wb.Search(data, template=template, loss="absolute", seed=0).run(1)
+    assert replayed(record_notebook(search))["search"].problem.template.text == template

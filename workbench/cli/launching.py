@@ -7,7 +7,7 @@ from pathlib import Path
 
 from workbench.bundled import notebook_path
 
-NOTEBOOKS = ("start", "tutorial")
+NOTEBOOKS = ("start", "tutorial", "template")
 
 
 def copy_notebooks(folder: str | os.PathLike[str]) -> Path:

@@ -83,7 +83,7 @@ def written(powers: Mapping[str, float]) -> str:
 
     def side(sign: int) -> list[str]:
         return [
-            (name[1:] if name[0] == "?" else _registry().get_symbol(name).removeprefix("Δ"))
+            (name[1:] if name[0] == "?" else _symbol(name))
             + f"^{sign * power:.3g}" * (f"{sign * power:.3g}" != "1")
             for name, power in powers.items()
             if sign * power > 0
@@ -91,6 +91,11 @@ def written(powers: Mapping[str, float]) -> str:
 
     above, below = "·".join(side(1)) or "1", "·".join(side(-1))
     return above + (f"/({below})" if "·" in below else f"/{below}" * bool(below))
+
+
+def _symbol(name: str) -> str:
+    symbol: str = _registry().get_symbol(name).removeprefix("Δ")
+    return f"{symbol[:-1]}L" if name.endswith("liter") else symbol
 
 
 def _spelt(unit: str) -> str:

@@ -10,6 +10,7 @@ from workbench import limits
 from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.data import Aligned
+from workbench.data.aligned import PERIOD_TOLERANCE
 from workbench.model import simulation, steady
 from workbench.model.exercising import accurate_scheme, exercise
 from workbench.model.integration import SCHEMES, Scheme
@@ -53,9 +54,9 @@ class Lowerings:
         system = self._system
         if not system.integrates:
             return Scheme()
-        if system.substeps:  # they keep their length, at the most
-            longer = max((period or 0.0) / (system.period or 1.0), 1.0)
-            return Scheme(min(math.ceil(system.substeps * longer - 1e-9), limits.SUBSTEPS))
+        if system.substeps:  # a longer period is taken in parts, as the Python export takes it
+            parts = math.ceil((period or 0.0) / (system.period or 1.0) / (1 + PERIOD_TOLERANCE))
+            return Scheme(min(system.substeps * max(parts, 1), limits.SUBSTEPS))
         records, known = exercise(system, 300), all(name in system.ranges for name in system.inputs)
 
         def run(scheme: Scheme) -> Floats:

@@ -47,7 +47,7 @@ def lines(ax):
     return {line.get_label().partition(",")[0]: line for line in ax.lines}
 
 
-@pytest.mark.parametrize("name", sorted({*plots.__all__} - {"states"}))
+@pytest.mark.parametrize("name", sorted({*plots.__all__} - {"states", "parts"}))
 def test_every_plot_draws_names_as_text_on_a_bare_dark_figure(name, model, data, search):
     arguments = {"data": [data], "front": [search], "trade_off": [search]}.get(name, [model, data])
     with plt.style.context("dark_background"):

@@ -48,6 +48,7 @@ def expected(plant):
     return shares | {
         "rmse": ltpe**0.5,
         "scaled_rmse": ltpe**0.5 / np.ptp(table["y"]),
+        "absolute_error": np.nanmean(np.abs(free)),
         "ltpe": ltpe,
         "variance": variance,
         "size": 18,
@@ -159,7 +160,7 @@ def test_every_objective_describes_itself_and_survives_saving():
     assert OBJECTIVES["ltpe"].axis_label("kg/s") == "Long-term prediction error ((kg/s)²)"
     assert OBJECTIVES["rmse"].axis_label() == "Free-run RMSE"
     following = {name for name, each in OBJECTIVES.items() if each.follows_error}
-    assert following == {"rmse", "scaled_rmse", "ltpe"}
+    assert following == {"rmse", "absolute_error", "scaled_rmse", "ltpe"}
 
 
 def test_every_objective_scores_steady_state_data():

@@ -67,6 +67,9 @@ def numbers_in_words(model: Model, data: Dataset) -> tuple[tuple[str, ...], list
     trees = {e.name: e.trees for e in numbered.equations}
     trees |= {f.name: (f.body,) for f in numbered.functions}
     owners = {leaf.name: owner for owner, each in trees.items() for leaf in leaves(*each)}
+    table = table.loc[
+        [*dict.fromkeys([*(n for n in model.values if n in table.index), *table.index])]
+    ]
     for name, row in zip(table.index, table.to_dict("records"), strict=True):
         unit = f" {row['unit']}" if row.get("unit", "") not in ("", "1") else ""
         if name in model.values:
@@ -77,7 +80,7 @@ def numbers_in_words(model: Model, data: Dataset) -> tuple[tuple[str, ...], list
             called[name] = f"the {size:.4g} in {owners[name]}"
             numbers.append(f"{_with_error(size, row['standard error'])}{unit} in {owners[name]}")
     doubts = [
-        f"The data cannot tell {series([called[n] for n in group])} apart: they make up for each "
+        f"The data cannot tell {_some([called[n] for n in group])} apart: they make up for each "
         "other."
         for group in groups
         if group[1:]
@@ -102,7 +105,11 @@ def _with_error(value: float, error: float) -> str:
     if not 0 < error < math.inf:
         return f"{value:.4g}" + " ± ∞" * (error == math.inf)
     digits = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) + 2
-    return f"{value:.{min(max(digits, 2), 10)}g} ± {error:.2g}"
+    return f"{_to(value, min(max(digits, 2), 10))} ± {_to(error, 2)}"
+
+
+def _to(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
 def _left_alone(model: Model) -> Iterator[str]:

@@ -53,7 +53,7 @@ def simplify(node: Node) -> Node:
     args = tuple([simplify(arg) for arg in node.args])
     if node.name in FILTERS:
         return _filtered(node.name, args)
-    if all(type(arg) is Number for arg in args):
+    if node.name in PRIMITIVES and all(type(arg) is Number for arg in args):
         return _folded(node.name, args)
     if node.name == "mul":
         return _product(args)

@@ -9,6 +9,8 @@ import math
 import numpy as np
 import pandas as pd
 
+from workbench.papers.cases.steps import random_steps
+
 PERIOD = 10.0  # s
 INFLOW = 0.2  # L/s, at the operating point
 PUMP_GAIN = 0.08  # L/s for one unit of input
@@ -27,6 +29,18 @@ def records(rows: int, rng: np.random.Generator) -> pd.DataFrame:
     u = rng.standard_normal(rows)
     level = respond(u.tolist())
     return pd.DataFrame({"u": u, "y": np.array(level) - level[0] + rng.normal(0, NOISE, rows)})
+
+
+def step_test(rows: int = 1000, seed: int = 0) -> pd.DataFrame:
+    """The inflow and the cone's measured level, in their units, under large steps of the pump."""
+    rng = np.random.default_rng(seed)
+    u = random_steps(rows, (-1.8, 1.2), (15, 60), rng)
+    level = respond(u.tolist()) + rng.normal(0, NOISE, rows)
+    table = pd.DataFrame(
+        {"time": PERIOD * np.arange(rows), "inflow": INFLOW + PUMP_GAIN * u, "level": level}
+    )
+    table.attrs["units"] = {"time": "s", "inflow": "L/s", "level": "dm"}
+    return table
 
 
 def respond(pump: list[float]) -> list[float]:

@@ -9,13 +9,14 @@ import workbench as wb
 from workbench import cases
 from workbench.fitting.problem import Problem
 from workbench.model.simulation import estimated
+from workbench.search.methods.grammar import Grammar
 from workbench.search.methods.multigene import domains, moves
 from workbench.search.methods.multigene.anatomy import Anatomy
 from workbench.search.methods.multigene.genes import Genes
 from workbench.search.methods.multigene.screening import Context
 
 PROBLEM = Problem(cases.load("narendra").train)
-GENES = Genes(PROBLEM, wb.method().primitives, seed=0)
+GENES = Genes(PROBLEM, Grammar(wb.method().primitives), seed=0)
 PARENT = "y[k] = 0.3 + 0.4*y[k-1] + 0.9*u[k-1] + 0.5*tanh(0.2*(lowpass(u[k-2], 3) - 2))*y[k-2]"
 
 

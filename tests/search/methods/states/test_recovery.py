@@ -162,3 +162,16 @@ def test_the_rows_before_a_step_count_towards_the_start(seed):
     y = 80 + lfilter([0, 2 * (1 - pole)], [1, -pole], u - 30)
     data = logged(seed, 1, noise=0.07, u=u, y=y)
     assert wb.Search(data, seed=seed, checkpoint=False).run(5).best().rmse(data) < 0.3
+
+
+@for_most_seeds
+def test_dry_friction_that_is_stiffer_than_the_sample_period_is_found(seed):
+    def rates(position, speed, force):
+        return speed, 1.2 * force - 4 * speed - 1.4 * np.tanh(speed / 0.03)
+
+    force = steps(seed, 800, -5, 5, 20)
+    position = integrated(rates, [0, 0], force, 0.05)[0]
+    data = logged(seed, 0.05, 0.01, force=force, position=position)
+    model = found(data, seed, lambda m: m.parameters <= 5 and "tanh" in m.operations)
+    assert model.parameters <= 5
+    assert model.rmse(data) < 0.012 * position.std()

@@ -25,7 +25,7 @@ from workbench.search.criterion import Key
 from workbench.search.methods.descents import AS_WRITTEN, WHITENED, WRITTEN, Bred, Descent, descents
 from workbench.search.methods.grammar import Grammar
 from workbench.search.methods.written.fitting import SETTLING, Bench, Held, is_finite
-from workbench.search.methods.written.laws import Variable, law, own_call, times
+from workbench.search.methods.written.laws import Variable, law, own_call, times, unscaled
 from workbench.search.methods.written.moves import (
     EQUATION_MOVES,
     PART_MOVES,
@@ -104,10 +104,11 @@ class WrittenBreeder:
             return None
         if (exact := end.accurate()) is None:
             return None
-        end, charge = exact, written_complexity(exact.model)
+        model = exact.model.with_bodies({n: unscaled(f.body) for n, f in exact.model.parts.items()})
+        charge = written_complexity(model)
         if parent and not template:
             charge += parent.traits.charge - written_complexity(parent.model)
-        return Bred(end.model, AS_WRITTEN, charge, end.is_sound)
+        return Bred(model, AS_WRITTEN, charge, exact.is_sound)
 
     def _held(self, model: Model) -> Held | None:
         """A model as fitted from rest."""
@@ -158,10 +159,10 @@ class WrittenBreeder:
         template, site = self._problem.template, rng.choice(best.sites)
         known = template.shapes[site.name] if template else []
         move = rng.choice(moves or (PART_MOVES if template else EQUATION_MOVES))
-        tree = None
+        draw, offsets, tree = partial(self._law, rng=rng), not _is_anchored(known), None
+        context = Context(draw, best.most_promising, offsets, self._grammar, rng)
         with suppress(ArithmeticError, ValueError):  # a variable may be vast, or next to nothing
-            draw = partial(self._law, rng=rng)
-            tree = move(site, Context(draw, best.most_promising, not _is_anchored(known), rng))
+            tree = move(site, context)
         if tree is None or not self._grammar.nests(tree):
             return None
         model = site.with_tree(tree)

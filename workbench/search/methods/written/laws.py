@@ -71,6 +71,22 @@ def _scaled(x: Variable) -> Node:
     return call("mul", Number(10.0**-decades, True), x.guarded) if decades else x.guarded
 
 
+def unscaled(tree: Node) -> Node:
+    """`tree` with the fixed scale of each power taken into the weight before it, to be read."""
+    match tree:
+        case Call(
+            "mul",
+            (
+                Number(weight, False),
+                Call("pow", (Call("mul", (Number(scale, True), x)), Number() as power)),
+            ),
+        ) if scale > 0:
+            return times(weight * scale**power.value, call("pow", x, power))
+        case Call(name, args):
+            return Call(name, tuple(map(unscaled, args)))
+    return tree
+
+
 def _power(x: Variable, rng: Random) -> Node:
     exponent = rng.choice((-1.0, 0.5, 2.0, 4.0)) if x.is_remote else rng.uniform(0.3, 2.5)
     if x.is_signed:

@@ -19,6 +19,7 @@ from workbench.model.expression.nodes import (
     total,
     walk,
 )
+from workbench.search.methods.grammar import Grammar
 from workbench.search.methods.written.laws import Variable, times
 from workbench.search.methods.written.sites import Site
 
@@ -35,6 +36,7 @@ class Context(NamedTuple):
     law: Callable[[Sequence[Variable]], Node]
     screen: Callable[[Site, Path, Sequence[Node]], Node]
     offsets: bool
+    grammar: Grammar
     rng: Random
 
 
@@ -69,6 +71,20 @@ def renew(site: Site, context: Context) -> Node | None:
     )
 
 
+def separate(site: Site, context: Context) -> Node | None:
+    """Put a product in the place of the whole: of a law of one variable, and one of the others."""
+    first, *others = context.rng.sample(site.variables, len(site.variables))
+    if not others or not context.grammar.has("mul"):
+        return None
+    sides = [
+        [each[0].node, *(context.law(each) for _ in range(_PROBES))] for each in ([first], others)
+    ]
+    left, right = (np.array([site.values(law) for law in side]) for side in sides)
+    likeness = ((left * site.values(site.tree)) @ right.T) ** 2 / (left**2 @ right.T**2)
+    i, j = np.unravel_index(np.nan_to_num(likeness, posinf=0.0).argmax(), likeness.shape)
+    return _standing_in(site, site.tree, [[call("mul", sides[0][i], sides[1][j])]])
+
+
 def exchange(site: Site, context: Context) -> Node | None:
     """Put a law of the same variables in the place of a term or of any other branch."""
     path, old = context.rng.choice([*site.branches()])
@@ -93,6 +109,8 @@ def grow(site: Site, context: Context) -> Node | None:
 def scale(site: Site, context: Context) -> Node | None:
     """Multiply a term by a law, or multiply or divide it by one plus a slight one."""
     rng, terms = context.rng, summands(site.tree)
+    if not context.grammar.has("mul"):
+        return None
     old = terms.pop(rng.randrange(len(terms)))
     if rng.random() < 0.4:
         choices = [[call("mul", old, context.law(site.variables))] for _ in range(_DRAWS)]
@@ -102,7 +120,9 @@ def scale(site: Site, context: Context) -> Node | None:
     if not 0 < (largest := float(np.abs(site.values(factor)).max())) < math.inf:
         return None
     factor = call("add", ONE, times(0.05 / largest, factor))
-    return total([*terms, call(rng.choice(("mul", "div")), old, factor)])
+    return total(
+        [*terms, call(rng.choice(("mul", "div")[: 1 + context.grammar.has("div")]), old, factor)]
+    )
 
 
 def drop(site: Site, context: Context) -> Node | None:
@@ -132,5 +152,5 @@ def snap(site: Site, context: Context) -> Node | None:
 
 
 Move = Callable[[Site, Context], Node | None]
-PART_MOVES: tuple[Move, ...] = (renew, renew, exchange, grow, scale, drop, snap)
+PART_MOVES: tuple[Move, ...] = (renew, renew, separate, exchange, grow, scale, drop, snap)
 EQUATION_MOVES: tuple[Move, ...] = (exchange, grow, drop)
