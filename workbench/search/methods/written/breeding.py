@@ -60,14 +60,16 @@ class WrittenBreeder:
         limits: tuple[float, int],
         rng: Random,
     ) -> list[Descent]:
-        """The plans for a template. The first are for parts that are zero, and constant."""
+        """The plans for a template. The first are for parts that are zero, constant, or lines."""
         assert self._problem.template
         plans = descents(models, risk_of, count, generation, *limits, 0, rng)
         for place, plan in enumerate(plans):  # the front needs models that are longer, too
             if plan.parent is None and len(models) and rng.random() < _FURTHER:
                 parent = min(rng.choices(models.candidates, k=3), key=risk_of)
                 plans[place] = plan._replace(parent=parent, thrift=4.0 ** -rng.random())
-        sizes = () if generation else (0, len(self._problem.template.shapes))
+        parts = self._problem.template.system.parts.values()
+        lines = _LINE_NODES * len(parts) * max((len(each.arguments) for each in parts), default=0)
+        sizes = (0, len(parts), lines) if parts and not generation else ()
         plans += [plans[0]._replace(largest=size) for size in sizes if size < limits[0]]
         return [plan._replace(island=plan.island | WRITTEN, numbers=limits[1]) for plan in plans]
 
