@@ -84,7 +84,7 @@ def _history(search: wb.Search, state: State) -> Iterator[Any]:
         f"max_lag={problem.max_lag}",
         f"feedthrough={problem.feedthrough}",
         f"seed={search.seed}",
-        *([f"template={problem.template.text!r}"] if problem.template else []),
+        *[f"template={search.template!r}"] * bool(search.template),
         *[f"loss={problem.loss!r}"] * (problem.loss != "squared"),
     ]
     yield _words("## The start", _plain(intention(first)))

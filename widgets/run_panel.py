@@ -149,6 +149,8 @@ class RunPanel(Panel):
             aims.ranked,
             goals=aims.goals,
             monitor=aims.monitored,
+            template=search.template,
+            loss=search.problem.loss,
             method=search.method if same else self.method.value,
             max_lag=search.problem.max_lag if max_lag is None else max_lag,
             feedthrough=search.problem.feedthrough,

@@ -342,6 +342,9 @@ def test_fit_fills_in_a_template_which_names_the_columns(command, encoding):
 
 def test_fit_names_the_line_of_a_bad_template_and_never_writes_over_it(command):
     Path("t.txt").write_text("unknown f\ny[k] = f(u[k-1]) + z[k]")
-    assert "Line 2: 'z' is not defined" in command("fit a.csv --template t.txt").err
+    assert (
+        "Line 2: 'z' is not defined, and is none of the inputs: 'u'"
+        in command("fit a.csv --template t.txt").err
+    )
     assert "already uses t.txt" in command("fit a.csv --template t.txt --save t.txt").err
     assert "There is no file none.txt" in command("fit a.csv --template none.txt").err

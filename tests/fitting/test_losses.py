@@ -133,3 +133,10 @@ def test_a_bad_loss_is_refused():
         wb.Search(data, loss="huber")
     with pytest.raises(ValueError, match="absolute loss is of the free run"):
         wb.refit("y[k] = 0.5*u[k-1]", data, loss="absolute", disturbance="drift")
+
+
+def test_a_row_of_no_weight_reaches_no_mean_in_resampling():
+    table = two_sensors(0).assign(time=np.arange(400.0), w=np.arange(400) % 2)
+    spoilt = table.assign(y=table.y + 0.3 * (table.w == 0))
+    data = wb.Dataset(spoilt, ["u"], "y", time="time", weights="w", resample=2, trust=True)
+    assert data.signals[-1] == pytest.approx(table.y[1::2].to_numpy())

@@ -22,7 +22,11 @@ def system(text):
         ("param A\nd(level)/dt = (flow + level)/A", "level, in m, is added to flow, in m\\^3/s"),
         ("d(level)/dt = flow", "the rate of 'level' is in m/s, but its term flow in m\\^3/s"),
         ("const A = 2 [m2]\nd(level)/dt = pump/A", "factor of 60000"),
-        ("param a, b\nd(level)/dt = a*exp(level) + b", "exp takes a pure number"),
+        (
+            "param a, b\nd(level)/dt = a*exp(level) + b",
+            "the argument of exp is in 1, a pure number",
+        ),
+        ("const E = 50 [kJ/mol], R = 8.3 [J/(mol K)]\nlevel = 2*exp(-E/R/T)", "factor of 1000"),
         ("param a\nd(level)/dt = a*flow - a*level", "do not agree"),
         ("param top = 3 [kg]\noutput level in (0, top)\nd(level)/dt = 2*flow", "its limit in kg"),
         (
@@ -66,6 +70,8 @@ def test_what_is_not_stated_or_cannot_be_read_is_left_open():
     written = system("param a, b = 1 [cells/well]\nd(y)/dt = a*u + b*flow")
     assert number_units(written, {"flow": "m3/s"}) == {"b": "cells/well"}
     check_units(system("y = p + q"), {"p": "barg", "q": "bar"})
+    check_units(system("y = 10**(-p) + q"), {"y": "dB", "p": "pH", "q": "V"})
+    check_units(system("param k\ny = V**0.333 + k*tanh(u)"), {"y": "dm", "V": "L", "u": "%"})
 
 
 @given(st.integers(-3, 3), st.integers(-3, 3), st.integers(-3, 3))

@@ -23,6 +23,7 @@ BALANCE = "d(level)/dt = inflow - f(level)"
         (f"unknown f\nparam a = 5 in (0, 1)\n{BALANCE}/a", r"Line 2: 'a' must start within \(0, 1"),
         (f"unknown f\n{BALANCE}\noutput level = 3 in (0, 1)", "Line 2: 'level' must start within"),
         (f"unknown f\n{BALANCE}\nd(z)/dt = level - z", "Line 3: Nothing observes the state 'z'"),
+        (f"unknown f\nparam valve\n{BALANCE}*valve", "Line 2: 'valve' is an input of the data too"),
         (f"unknown f, g\n{BALANCE}", "Line 1: The unknown 'g' is not used"),
         (f"unknown f, g\n{BALANCE} - g", "Line 2: The unknown 'g' needs its arguments"),
         (f"unknown f\n{BALANCE} - f(level, valve)", "line 2 .*f takes 1 argument"),

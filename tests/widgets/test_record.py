@@ -54,7 +54,7 @@ def test_names_stay_text_in_a_record(fresh):
 
 
 def test_a_record_repeats_a_search_on_a_template_with_its_loss():
-    template = "unknown f\ny[k] = 0.5*y[k-1] + f(u[k-1])"
+    template = "unknown f\ny[k] = param(0.5)*y[k-1] + f(u[k-1])"
     data = wb.cases.load("narendra").train
     search = wb.Search(data, template=template, loss="absolute", seed=0).run(1)
-    assert replayed(record_notebook(search))["search"].problem.template.text == template
+    assert replayed(record_notebook(search))["search"].template == template

@@ -2,6 +2,7 @@
 
 import shutil
 from argparse import Namespace
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -65,9 +66,14 @@ def _datasets(options: Namespace, template: str | None) -> Parts:
         written = Reader(template).system
         outputs = outputs if options.output else partial(measured, written.outputs)
         dynamic = dynamic and written.dynamic
-        if inputs is None:  # a name that is no column is left for the template's own check
-            inputs = partial(measured, written.inputs, fallback=False)
+        inputs = partial(_inputs, written.inputs) if inputs is None else inputs
     return datasets(options, inputs, outputs, dynamic)
+
+
+def _inputs(read: Sequence[str], table: pd.DataFrame) -> Sequence[str] | None:
+    """If a template reads what is no column, its own check is to choose among the usual inputs."""
+    columns = names_of(table)
+    return read if all(spelling(name, columns) in columns for name in read) else None
 
 
 def _outputs(given: list[str], table: pd.DataFrame) -> list[str]:

@@ -14,7 +14,7 @@ from workbench.cli.files import read_tables
 from workbench.data.columns import names_of, spelling
 
 Parts = dict[str, Dataset]
-Columns = Callable[[pd.DataFrame], Sequence[str]]
+Columns = Callable[[pd.DataFrame], Sequence[str] | None]
 
 
 def datasets(
@@ -48,10 +48,10 @@ def datasets(
     return {"training": data, "test": test}
 
 
-def measured(signals: Sequence[str], table: pd.DataFrame, fallback: bool = True) -> Sequence[str]:
-    """Those of a written system's signals that the table has, or as a `fallback` all."""
-    found = [name for name in signals if spelling(name, names_of(table)) in names_of(table)]
-    return signals if fallback and not found else found
+def measured(outputs: Sequence[str], table: pd.DataFrame) -> Sequence[str]:
+    """Those of a written system's `outputs` that the table has, or all if it has none."""
+    columns = names_of(table)
+    return [name for name in outputs if spelling(name, columns) in columns] or outputs
 
 
 def describe(parts: Parts, model: Model, options: Namespace) -> None:

@@ -92,6 +92,7 @@ class Dataset:
             self._missing[name], self._status[name] = roles.checked_column(frames, name)
 
         if resample is not None:
+            frames = [roles.without_weightless(frame, self.outputs, weights) for frame in frames]
             frames = [
                 resampled(frame, resample, output=self.outputs, time=self.time, trust=trust)
                 for frame in frames

@@ -106,6 +106,17 @@ def weights_label(table: pd.DataFrame, name: str | None) -> list[Hashable]:
     return [] if name is None else [column(table, name).name]
 
 
+def without_weightless(
+    table: pd.DataFrame, outputs: Collection[str], weights: str | None
+) -> pd.DataFrame:
+    """Give the table without the outputs of rows that have no weight, lest a mean take them in."""
+    if weights_label(table, weights) and weights is not None:
+        table, idle = table.copy(), numbers(column(table, weights)) == 0
+        for cells in [column(table, name) for name in outputs]:
+            table[cells.name] = np.where(idle, np.nan, numbers(cells))
+    return table
+
+
 def row_weights(frames: list[pd.DataFrame], name: str, aligned: Aligned) -> Floats:
     """Give the column `name` on the usable rows. One with no output needs no weight."""
     weights_label(frames[0], name)

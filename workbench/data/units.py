@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -64,10 +65,15 @@ def factors(unit: str) -> dict[str, float]:
 
     A temperature counts as a difference.
     """
-    if (parsed := _parsed(unit)) is None:
-        return {f"?{unit}": 1.0}
-    items = _registry().Quantity(1.0, parsed).unit_items()
-    return {re.sub("^degree_(?=[CF])", "delta_degree_", name): float(p) for name, p in items}
+    from pint import PintError
+
+    if unit.casefold() != "ph" and (parsed := _parsed(unit)) is not None:  # which is no picohenry
+        items = _registry().Quantity(1.0, parsed).unit_items()
+        powers = {re.sub("^degree_(?=[CF])", "delta_degree_", n): float(p) for n, p in items}
+        with suppress(PintError):  # a logarithmic unit, such as dB, takes no power
+            ratio(dict.fromkeys(powers, 2.0))
+            return powers
+    return {f"?{unit}": 1.0}
 
 
 def ratio(powers: Mapping[str, float]) -> float | None:

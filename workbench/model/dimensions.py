@@ -8,6 +8,7 @@ which may well convert from one unit to another.
 import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from fractions import Fraction
 from itertools import count
 from typing import Self, TypeAlias
 
@@ -140,19 +141,20 @@ class _Analysis:
         self._solved = {each: self._reduced(unit) for each, unit in self._solved.items()}
         return {}
 
-    def _agree(self, first: Unit, second: Unit, problem: str, exactly: bool = True) -> None:
+    def _agree(self, first: Unit, second: Unit, problem: str) -> None:
         """`problem` has a `{}` for each unit. Those that cannot be read are taken to agree."""
         gap = self._equate(first, second)
         if not gap or any(key.startswith("?") for key in gap):
             return
-        if (ratio := units.ratio(gap)) is not None and (math.isclose(ratio, 1) or not exactly):
+        if (ratio := units.ratio(gap)) is not None and math.isclose(ratio, 1):
             return
         before, between, after = problem.rsplit("{}", 2)
         shown = [units.written(_simple(self._reduced(each))) for each in (first, second)]
         factor = f" They differ by a factor of {max(ratio, 1 / ratio):.6g}." if ratio else ""
         raise Flaw(
             self._line,
-            f"The units do not agree: {before}{shown[0]}{between}{shown[1]}{after}.{factor}",
+            f"The units do not agree: {before}{shown[0]}{between}{shown[1]}{after}.{factor} "
+            "To convert, multiply by a number.",
         )
 
     def _of(self, node: Node) -> Unit:
@@ -182,7 +184,9 @@ class _Analysis:
         name, args = node
         if name == "pow" and isinstance(args[1], Number):
             self._equate(found[1], {})
-            power = _times({}, found[0], args[1].value)
+            exponent, round_ = args[1].value, float(Fraction(args[1].value).limit_denominator(6))
+            typed = args[1].fixed and abs(exponent - round_) < 0.005  # as 0.33 is for a third
+            power = _times({}, found[0], round_ if typed else exponent)
             if args[1].fixed:
                 return power
             result = self._unknown()  # it changes as the fit goes on
@@ -192,10 +196,10 @@ class _Analysis:
             self._likely.append((found[0], {}))
             return {}
         if name in ("exp", "tanh", "sin", "cos", "ramp", "pow"):
-            problem = (
-                f"{name} takes a pure number, of unit {{}}, but {self._text(args[-1])} is in {{}}"
-            )
-            self._agree({}, found[-1], problem, exactly=False)
+            what = "an exponent" if name == "pow" else f"the argument of {name}"
+            problem = f"{what} is in {{}}, a pure number, but {self._text(args[-1])} is in {{}}"
+            if self._reduced(found[-1]) != {"percent": 1.0}:
+                self._agree({}, found[-1], problem)
             return {} if name != "pow" else self._unknown()
         for place, (arg, unit) in enumerate(zip(args, found, strict=True)):
             problem = f"{name} takes {{}} elsewhere, but {self._text(arg)} is in {{}}"

@@ -66,8 +66,8 @@ class Reader:
         self._equations: list[Equation] = []
         self._settings: dict[str, Any] = {"ranges": {}, "units": {}}
         self._arities = ARITIES | {each.name: len(each.arguments) for each in known}
-        # Who names the numbers to fit means the others as they stand.
-        self._fixed = any(words.keyword == "param" for words in found)
+        # Who names the numbers to fit, or what is unknown, means the rest as it stands.
+        self._fixed = any(words.keyword in ("param", "unknown") for words in found)
         self._several = sum(not words.keyword for words in found) > 1
 
         declarations: dict[str, Callable[[Statement], None]] = {

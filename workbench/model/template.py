@@ -38,7 +38,7 @@ def definitions(text: str, known: Iterable[Function] = ()) -> tuple[Function, ..
     return own
 
 
-def held(function: Function) -> Function:
+def as_primitive(function: Function) -> Function:
     """A function with its plain numbers fixed, as a primitive has them."""
     return function._replace(
         body=map_numbers(function.body, lambda n: n if n.name else n._replace(fixed=True))
@@ -87,7 +87,7 @@ class Template:
         if system.sampled:
             data.aligned.check_period(written.period)
         used = with_functions(system, (each for each in functions if not each.found)).functions
-        offered = tuple(held(each) for each in functions if each not in used)
+        offered = tuple(as_primitive(each) for each in functions if each not in used)
         system = replace(system, functions=tuple(each for each in functions if each in used))
         reach = max((depths.get(name, 0) for name in system.inputs), default=0)
         return cls(text, system, reader.unknowns, offered, reach)
@@ -105,6 +105,9 @@ class Template:
                 own = definitions(guess, known)
                 if wrong := [f.name for f in own if f.name not in parts]:
                     raise ValueError(f"{wrong[0]!r} is none of the unknowns: {listed(parts)}.")
+                for each in own:
+                    if len(each.arguments) != len(wanted := parts[each.name].arguments):
+                        raise ValueError(f"The arguments of {each.name!r} are {listed(wanted)}.")
                 kept = [f for f in self.system.functions if f.name not in {g.name for g in own}]
                 guess = with_functions(replace(self.system, functions=(*kept, *own)), self.offered)
             else:
@@ -131,6 +134,8 @@ def _outline(system: System, template: Template) -> object:
 
 
 def _check_names(system: System, data: Dataset) -> None:
+    for name in sorted({*system.values, *system.parts}.intersection(data.inputs)):
+        raise Flaw(name, f"{name!r} is an input of the data too. Rename it, or leave that out.")
     for each in system.equations:
         if each.name in data.inputs or (each.hidden and each.name in data.outputs):
             role = "an input" if each.name in data.inputs else "a measured output"

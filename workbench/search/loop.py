@@ -111,6 +111,11 @@ class Search:
         return self._running.locked()
 
     @property
+    def template(self) -> str | None:
+        """The text whose unknown parts the search fills in, if it has one."""
+        return self.problem.template.text if self.problem.template else None
+
+    @property
     def goals(self) -> tuple[Goal, ...]:
         """The goals in force."""
         return self.state.aims.goals
@@ -362,7 +367,7 @@ class Search:
             "max_lag": problem.max_lag,
             "feedthrough": problem.feedthrough,
             "seed": self.seed,
-            "template": problem.template and problem.template.text,
+            "template": self.template,
             "loss": problem.loss,
         }
 

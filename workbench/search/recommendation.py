@@ -51,7 +51,8 @@ class Recommendation:
             *self._account.sentences,
             *self._account.beside_linear(self._linear),
         ]
-        if (shortest := self.shortest).size <= _SHORTER * self.model.size:
+        shortest = self.shortest
+        if shortest is not self.model and shortest.size <= _SHORTER * self.model.size:
             text = shortest.plant(4).replace("\n", "; ")
             reasons.append(
                 f"A model of size {shortest.size}, against {self.model.size}, is nearly as good"

@@ -76,3 +76,9 @@ def test_numbers_are_shown_with_their_units_and_stated_ones_must_agree():
     assert "m/&lt;b&gt;" in model._repr_html_()
     with pytest.raises(ValueError, match="units do not agree"):
         wb.refit("param p = 1 [s]\ny[k] = p*a[k-1]", data)
+
+
+def test_a_number_near_zero_does_not_put_a_sure_one_in_doubt():
+    table = DATA.frame.assign(c=TABLE.a + 0.05 * np.sin(np.arange(300) ** 2))
+    text = "param p, q, r\ny[k] = p*a[k-1] + q*c[k-1] + r*b[k-3]"
+    assert wb.refit(text, wb.Dataset(table, ["a", "b", "c"], "y")).notes == ()

@@ -61,7 +61,9 @@ class Account:
         if not self.model.parts:
             return []
         zero = [name for name, each in self.model.parts.items() if each.body == ZERO]
-        found = [f"The data shows no need for {name!r}: it is zero." for name in zero]
+        found = [
+            f"{name!r} is zero: no law that was tried improves the fit enough." for name in zero
+        ]
         errors, doubts = numbers_in_words(self.model, self._data)
         return [*found, *[f"With standard errors: {'; '.join(errors)}."] * bool(errors), *doubts]
 

@@ -64,15 +64,15 @@ class Certainty:
         """Groups of numbers that make up for each other. One alone has no effect at all.
 
         Along a weak direction, the fit moves far less than each of its numbers would move it, and
-        one of those is unsure by half its value.
+        two of those are unsure by half their values.
         """
         from scipy.sparse.csgraph import connected_components  # slow to import
 
         fit, numbers = self.fit, self.table.loc[self.names]
         scaled = fit.axes / fit.units
         lengths = np.linalg.norm(scaled, axis=1)
-        unsure = (np.abs(fit.axes) > _UNSURE * numbers["value"].abs().to_numpy()).any(axis=1)
-        weak = fit.loose | (unsure & (lengths > _COLLINEAR))
+        unsure = (np.abs(fit.axes) > _UNSURE * numbers["value"].abs().to_numpy()).sum(axis=1)
+        weak = fit.loose | ((unsure > 1) & (lengths > _COLLINEAR))
         directions = scaled[weak] / lengths[weak, None]
         linked = np.abs(directions.T @ directions) > _LINKED
         groups = connected_components(linked)[1]

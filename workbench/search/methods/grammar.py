@@ -10,7 +10,7 @@ from workbench.model.expression.nodes import Call, Node, calls, postfix
 from workbench.model.functions import expanded
 from workbench.model.primitives import OPERATIONS
 from workbench.model.system import Function
-from workbench.model.template import Template, definitions, held
+from workbench.model.template import Template, as_primitive, definitions
 
 _ANY = "any"
 _ARITHMETIC = {"add", "sub", "neg", "mul"}
@@ -35,7 +35,7 @@ class Grammar:
         """The grammar of a method's settings, with the functions that a template does not call."""
         offered = template.offered if template else ()
         if text := "\n".join(functions):
-            own = tuple(map(held, definitions(text, offered)))
+            own = tuple(map(as_primitive, definitions(text, offered)))
             taken = {
                 each.name for each in (*offered, *(template.system.functions if template else ()))
             }

@@ -23,7 +23,7 @@ def softened(seed):
 
 @for_most_seeds
 def test_a_function_that_a_template_does_not_call_is_offered_to_the_search(seed):
-    template = f"unknown f\n{SOFT}\ny[k] = 0.5*y[k-1] + f(u[k-1])"
+    template = f"unknown f\n{SOFT}\ny[k] = param(0.5)*y[k-1] + f(u[k-1])"
     model = wb.Search(softened(seed), template=template, seed=seed).run(4).best()
     assert "soft" in model.operations
     assert SOFT in model.plant()

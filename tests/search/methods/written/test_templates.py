@@ -86,7 +86,8 @@ def test_a_part_that_the_plant_lacks_is_zero_and_is_said_to_be(seed):
     template = "param a\nunknown f\ny = a*x + f(x)"
     found = searched(curve(seed, lambda x: 2 * x), template, seed, 2).recommend()
     assert (found.model.size, found.model.values["a"]) == (0, pytest.approx(2, rel=0.01))
-    assert found.reasons[0] == "The data shows no need for 'f': it is zero."
+    assert found.reasons[0] == "'f' is zero: no law that was tried improves the fit enough."
+    assert "nearly as good" not in repr(found)
 
 
 @for_most_seeds
@@ -156,6 +157,7 @@ def test_an_untimed_record_runs_at_the_templates_period_also_once_saved(tmp_path
     [
         ("level[k] = 0.5*level[k-1]", "keeps its template"),
         (TANK.replace("unknown outflow", "def outflow(x) = x").replace("0.25", "0.3"), "keeps its"),
+        ("def outflow(x, y) = 2*x", "arguments of 'outflow' are 'level'"),
         ("def inflow(x) = 2*x", "none of the unknowns"),
     ],
 )
@@ -193,3 +195,8 @@ def test_a_plot_has_a_panel_for_each_argument_with_its_unit():
     assert labels == ("x (m)", "f(x, $z$) (kg)", "$z$")
     with pytest.raises(ValueError, match="no found parts"):
         wb.plots.parts(wb.Model.parse("y = 2*x"), data)
+
+
+def test_plain_numbers_of_a_template_stay_as_written():
+    for model in searched(curve(0, np.sqrt), "unknown f\ny = x/4 + f(x + 273.15)", 0, 1).archive:
+        assert model.plant().startswith("y = x/4 + f(x + 273.15)\n")

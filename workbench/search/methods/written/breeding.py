@@ -24,7 +24,7 @@ from workbench.model.template import Template
 from workbench.search.criterion import Key
 from workbench.search.methods.descents import AS_WRITTEN, WHITENED, WRITTEN, Bred, Descent, descents
 from workbench.search.methods.grammar import Grammar
-from workbench.search.methods.written.fitting import SETTLING, Bench, Held, is_finite
+from workbench.search.methods.written.fitting import SETTLING, Bench, Climber, is_finite
 from workbench.search.methods.written.laws import Variable, law, own_call, times, unscaled
 from workbench.search.methods.written.moves import (
     EQUATION_MOVES,
@@ -94,7 +94,7 @@ class WrittenBreeder:
         """The end of the climb, if it led anywhere."""
         problem, parent, template = self._problem, plan.parent, self._problem.template
         if parent is not None:
-            start = self._held(parent.model.without_disturbances())
+            start = self._started(parent.model.without_disturbances())
         else:
             start = self._founded(template, plan, rng) if template else None
         if start is None:
@@ -112,13 +112,13 @@ class WrittenBreeder:
             charge += parent.traits.charge - written_complexity(parent.model)
         return Bred(model, AS_WRITTEN, charge, exact.is_sound)
 
-    def _held(self, model: Model) -> Held | None:
+    def _started(self, model: Model) -> Climber | None:
         """A model as fitted from rest."""
         estimation = self._bench.estimation(model.substeps)
         estimate = estimation.fit(model, self._bench.white, SETTLING, 3)
-        return Held(self._bench, estimation, estimate) if is_finite(estimate) else None
+        return Climber(self._bench, estimation, estimate) if is_finite(estimate) else None
 
-    def _founded(self, template: Template, plan: Descent, rng: Random) -> Held | None:
+    def _founded(self, template: Template, plan: Descent, rng: Random) -> Climber | None:
         """The best of some fits in which each part is as much of a line as the size allows."""
         room, best = plan.largest / max(len(template.shapes), 1), None
         lines = {
@@ -127,9 +127,9 @@ class WrittenBreeder:
         }
         blank = self._problem.adopt(template.filled(lines))
         for attempt in range(_MOST_FOUNDERS):
-            held = self._held(self._raced(blank, rng, bool(attempt or plan.generation)))
-            if held and not (best and best.estimate.loss < held.estimate.loss):
-                best = held
+            start = self._started(self._raced(blank, rng, bool(attempt or plan.generation)))
+            if start and not (best and best.estimate.loss < start.estimate.loss):
+                best = start
             if best and (best.error < _POOR or attempt >= 2):
                 break
         return best
@@ -156,7 +156,9 @@ class WrittenBreeder:
         held = named | blank.values.keys() if not bold or rng.random() < 0.6 else set()
         return estimation.race(blank, self._bench.white, starts[bold:], held)
 
-    def _draft(self, best: Held, rng: Random, moves: Sequence[Move] | None = None) -> Model | None:
+    def _draft(
+        self, best: Climber, rng: Random, moves: Sequence[Move] | None = None
+    ) -> Model | None:
         """The model after one random move at one site."""
         template, site = self._problem.template, rng.choice(best.sites)
         known = template.shapes[site.name] if template else []
@@ -176,7 +178,9 @@ class WrittenBreeder:
             return law(variables, self._grammar, rng)
         return own_call(rng.choice(self._grammar.functions), variables, rng)
 
-    def _climb(self, best: Held, plan: Descent, candidates: Sequence[Orders], rng: Random) -> Held:
+    def _climb(
+        self, best: Climber, plan: Descent, candidates: Sequence[Orders], rng: Random
+    ) -> Climber:
         """The best that a number of fits lead to.
 
         A law may only pay once another is there. So most fits are at a lower price, and the last
@@ -200,7 +204,7 @@ class WrittenBreeder:
         return best
 
 
-def _better(parent: Held, draft: Model, price: float, soundness: float) -> Held | None:
+def _better(parent: Climber, draft: Model, price: float, soundness: float) -> Climber | None:
     """The draft as fitted, if it costs less by a row's worth. No step leads from sound to unsound.
 
     A step the other way may raise the cost by `soundness`.

@@ -69,7 +69,7 @@ class Bench:
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class Climber:
     """An `estimate` by some `estimation`, under the disturbances that were `found` for it."""
 
     bench: Bench
@@ -140,7 +140,7 @@ class Held:
         shares = self.estimation.promises(self.estimate, model, self._noise, names)
         return laws[int(np.argmax(shares / np.sqrt([size(law) + 4 for law in laws])))]
 
-    def fitted(self, model: Model, effort: Effort) -> "Held | None":
+    def fitted(self, model: Model, effort: Effort) -> "Climber | None":
         """Another system under the same disturbances and from the same starts, if it is of use."""
         try:
             rounds = 1 if effort.useful < math.inf else 3
@@ -149,7 +149,7 @@ class Held:
             return None
         return replace(self, estimate=estimate) if is_finite(estimate) else None
 
-    def under(self, candidates: Sequence[Orders]) -> "Held":
+    def under(self, candidates: Sequence[Orders]) -> "Climber":
         """The fit again, under the best of some disturbances for what it leaves."""
         least = [part.round_off**0.5 for part in self.bench.problem.parts]
         remainders = self.estimation.remainders(self.estimate.values, least)
@@ -157,21 +157,21 @@ class Held:
         effort = Effort(TUNING.system_iterations, TUNING.tolerance, seeding=True)
         return other.fitted(self.model, effort) or self
 
-    def accurate(self) -> "Held | None":
+    def accurate(self) -> "Climber | None":
         """The fit to the last digits, by as few steps as integrate it well, if any do."""
         template, own = self.bench.problem.template, self.estimation.scheme
         if own.stiff or not self.model.integrates or (template and template.system.substeps):
             return self.fitted(self.model, SETTLING)
-        held: Held | None = self
+        climber: Climber | None = self
         count = max(own.substeps // 2, 1)
-        while held and count <= max(_MOST_SUBSTEPS, own.substeps):
-            if held._integrates_well(count):
-                return held._by(count).fitted(held.model, SETTLING)
+        while climber and count <= max(_MOST_SUBSTEPS, own.substeps):
+            if climber._integrates_well(count):
+                return climber._by(count).fitted(climber.model, SETTLING)
             if (count := 2 * count) > own.substeps:
-                held = held._by(count).fitted(held.model, SETTLING)
+                climber = climber._by(count).fitted(climber.model, SETTLING)
         return None
 
-    def _by(self, substeps: int) -> "Held":
+    def _by(self, substeps: int) -> "Climber":
         return replace(self, estimation=replace(self.estimation, scheme=Scheme(substeps)))
 
     def _integrates_well(self, substeps: int) -> bool:
