@@ -35,6 +35,12 @@ class Tuning:
     island_size: int = 5
     island_patience: int = 8  # generations
 
+    # Written systems.
+    runners: int = 12  # lines that race to be a founder
+    further: float = 0.5  # the share of new lines of descent that go on from a model, more cheaply
+    cheapest: float = 0.1  # the least share of the price that a climb pays,
+    closing: int = 12  # until its last fits
+
     # The choice.
     caution: float = 1.3  # times Schwarz's price of complexity, in a climb or if no model is right
     least_worth: float = 2.5  # times √N: the fewest independent errors that N correlated ones make

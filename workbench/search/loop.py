@@ -318,6 +318,11 @@ class Search:
 
     def recommend(self) -> Recommendation:
         """The model to use on new data under the goals in force, with the reasons."""
+        if self.template and self.generation and not len(self.archive):
+            raise ValueError(
+                "The template has diverged from every start so far. Check its signs and starting "
+                "numbers, give its states limits, or run longer."
+            )
         return self._chooser.choose(self.archive)
 
     def best(self) -> Model:

@@ -200,3 +200,9 @@ def test_a_plot_has_a_panel_for_each_argument_with_its_unit():
 def test_plain_numbers_of_a_template_stay_as_written():
     for model in searched(curve(0, np.sqrt), "unknown f\ny = x/4 + f(x + 273.15)", 0, 1).archive:
         assert model.plant().startswith("y = x/4 + f(x + 273.15)\n")
+
+
+def test_a_template_that_cannot_run_says_so():
+    search = searched(curve(0, np.sqrt), "unknown f\ny = f(x) + sqrt(-1 - x)", 0, 1)
+    with pytest.raises(ValueError, match="diverged from every start"):
+        search.best()

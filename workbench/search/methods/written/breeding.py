@@ -3,29 +3,24 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from random import Random
-
-import numpy as np
 
 from workbench.fitting import shapes
 from workbench.fitting.constants import TUNING
 from workbench.fitting.criteria import written_complexity
 from workbench.fitting.disturbances import CANDIDATES, WHITE, Orders
 from workbench.fitting.problem import Problem
-from workbench.fitting.starts import in_pieces, scattered
-from workbench.model.expression.nodes import ONE, ZERO, Node, Number, Signal, summands, total
-from workbench.model.expression.simplifying import split_weight
+from workbench.model.expression.nodes import Node
 from workbench.model.kernels.least_squares import Effort
 from workbench.model.model import Model
 from workbench.model.notation import Shape
-from workbench.model.template import Template
 from workbench.search.criterion import Key
 from workbench.search.methods.descents import AS_WRITTEN, WHITENED, WRITTEN, Bred, Descent, descents
 from workbench.search.methods.grammar import Grammar
-from workbench.search.methods.written.fitting import SETTLING, Bench, Climber, is_finite
-from workbench.search.methods.written.laws import Variable, law, own_call, times, unscaled
+from workbench.search.methods.written.fitting import Bench, Climber
+from workbench.search.methods.written.founding import LINE_NODES, founder, is_anchored, started
+from workbench.search.methods.written.laws import Variable, law, own_call, unscaled
 from workbench.search.methods.written.moves import (
     EQUATION_MOVES,
     PART_MOVES,
@@ -37,12 +32,7 @@ from workbench.search.methods.written.moves import (
 from workbench.search.methods.written.sites import Site
 from workbench.search.population import Population
 
-_RUNNERS = 12  # lines that race to be a founder
-_MOST_FOUNDERS, _POOR = 6, 0.05  # while founders err by more of a range, others are tried
-_FURTHER = 0.5  # the share of new lines of descent that go on from a model, at a lower price
-_CHEAPEST, _CLOSING = 0.1, 12  # a share of the price, and fits
 _SOUNDNESS, _FORCED = 0.5, 50.0  # rises in the log of the loss
-_LINE_NODES = 5
 
 
 class WrittenBreeder:
@@ -64,11 +54,11 @@ class WrittenBreeder:
         assert self._problem.template
         plans = descents(models, risk_of, count, generation, *limits, 0, rng)
         for place, plan in enumerate(plans):  # the front needs models that are longer, too
-            if plan.parent is None and len(models) and rng.random() < _FURTHER:
+            if plan.parent is None and len(models) and rng.random() < TUNING.further:
                 parent = min(rng.choices(models.candidates, k=3), key=risk_of)
                 plans[place] = plan._replace(parent=parent, thrift=4.0 ** -rng.random())
         parts = self._problem.template.system.parts.values()
-        lines = _LINE_NODES * len(parts) * max((len(each.arguments) for each in parts), default=0)
+        lines = LINE_NODES * len(parts) * max((len(each.arguments) for each in parts), default=0)
         sizes = (0, len(parts), lines) if parts and not generation else ()
         plans += [plans[0]._replace(largest=size) for size in sizes if size < limits[0]]
         return [plan._replace(island=plan.island | WRITTEN, numbers=limits[1]) for plan in plans]
@@ -94,9 +84,9 @@ class WrittenBreeder:
         """The end of the climb, if it led anywhere."""
         problem, parent, template = self._problem, plan.parent, self._problem.template
         if parent is not None:
-            start = self._started(parent.model.without_disturbances())
+            start = started(self._bench, parent.model.without_disturbances())
         else:
-            start = self._founded(template, plan, rng) if template else None
+            start = founder(self._bench, template, plan, rng) if template else None
         if start is None:
             return None
         candidates = CANDIDATES if plan.whitened and problem.whitens else (WHITE,)
@@ -112,50 +102,6 @@ class WrittenBreeder:
             charge += parent.traits.charge - written_complexity(parent.model)
         return Bred(model, AS_WRITTEN, charge, exact.is_sound)
 
-    def _started(self, model: Model) -> Climber | None:
-        """A model as fitted from rest."""
-        estimation = self._bench.estimation(model.substeps)
-        estimate = estimation.fit(model, self._bench.white, SETTLING, 3)
-        return Climber(self._bench, estimation, estimate) if is_finite(estimate) else None
-
-    def _founded(self, template: Template, plan: Descent, rng: Random) -> Climber | None:
-        """The best of some fits in which each part is as much of a line as the size allows."""
-        room, best = plan.largest / max(len(template.shapes), 1), None
-        lines = {
-            name: _line(each.arguments, template.shapes[name], room)
-            for name, each in template.system.parts.items()
-        }
-        blank = self._problem.adopt(template.filled(lines))
-        for attempt in range(_MOST_FOUNDERS):
-            start = self._started(self._raced(blank, rng, bool(attempt or plan.generation)))
-            if start and not (best and best.estimate.loss < start.estimate.loss):
-                best = start
-            if best and (best.error < _POOR or attempt >= 2):
-                break
-        return best
-
-    def _raced(self, blank: Model, rng: Random, bold: bool) -> Model:
-        """The best of many lines: zero, and those that would settle a state within the record.
-
-        The written numbers stand as they are until the lines suit them, unless it is `bold`.
-        """
-        data, generator = self._problem.data, np.random.default_rng(rng.getrandbits(32))
-        reach, starts = rng.choice((0, 0.5, 2)) * bold, [dict[str, float]()]
-        parts = blank.numbered().parts.values()
-        for _ in range(_RUNNERS):
-            start = scattered(blank, reach, generator) if reach else {}
-            rate = rng.lognormvariate(0, rng.choice((0, 3))) / (blank.period or 1.0)
-            rate /= len(data) ** rng.uniform(0.2, 0.9)
-            for weight, gene in (split_weight(t) for each in parts for t in summands(each.body)):
-                level = rng.choice((0.0, 0.0, 0.0, 1.0))
-                start[weight.name] = level if gene == ONE else rate * rng.lognormvariate(0, 0.7)
-            starts.append(start)
-        estimation = self._bench.estimation(None)
-        estimation = in_pieces(estimation) if data.dynamic and rng.random() < 0.3 else estimation
-        named = {number.name for number in replace(blank, functions=()).numbered().numbers}
-        held = named | blank.values.keys() if not bold or rng.random() < 0.6 else set()
-        return estimation.race(blank, self._bench.white, starts[bold:], held)
-
     def _draft(
         self, best: Climber, rng: Random, moves: Sequence[Move] | None = None
     ) -> Model | None:
@@ -163,7 +109,7 @@ class WrittenBreeder:
         template, site = self._problem.template, rng.choice(best.sites)
         known = template.shapes[site.name] if template else []
         move = rng.choice(moves or (PART_MOVES if template else EQUATION_MOVES))
-        draw, offsets, tree = partial(self._law, rng=rng), not _is_anchored(known), None
+        draw, offsets, tree = partial(self._law, rng=rng), not is_anchored(known), None
         context = Context(draw, best.most_promising, offsets, self._grammar, rng)
         with suppress(ArithmeticError, ValueError):  # a variable may be vast, or next to nothing
             tree = move(site, context)
@@ -186,9 +132,9 @@ class WrittenBreeder:
         A law may only pay once another is there. So most fits are at a lower price, and the last
         ones try to shorten the result.
         """
-        fits, tried, cheap = TUNING.system_fits, set[Model](), _CHEAPEST ** rng.random()
+        fits, tried, cheap = TUNING.system_fits, set[Model](), TUNING.cheapest ** rng.random()
         for _ in range(4 * fits if best.sites else 0):
-            closing = fits <= _CLOSING
+            closing = fits <= TUNING.closing
             draft = self._draft(best, rng, (drop, drop, snap) if closing else None)
             if draft is None or draft.size > max(plan.largest, best.model.size - 1):
                 continue
@@ -216,18 +162,6 @@ def _better(parent: Climber, draft: Model, price: float, soundness: float) -> Cl
     if child and (child.is_sound or (not parent.is_sound and child.estimate.loss < bar)):
         return child
     return None
-
-
-def _line(arguments: Sequence[str], known: Sequence[Shape], room: float) -> Node:
-    """A line of no weight, or as much of one as has `room`."""
-    terms: list[Node] = [Number(0.0)] * (room >= 1 and not _is_anchored(known))
-    if room >= _LINE_NODES * len(arguments):
-        terms += [times(0.0, Signal(name)) for name in arguments]
-    return total(terms) if terms else ZERO
-
-
-def _is_anchored(known: Sequence[Shape]) -> bool:
-    return any(shape.kind == "zero at zero" for shape in known)
 
 
 def _starts_at_zero(model: Model, site: Site, known: Sequence[Shape]) -> bool:
