@@ -60,6 +60,11 @@ def conversion(name: str, given: str | None, wanted: str | None) -> tuple[float,
     )
 
 
+def is_celsius(unit: str) -> bool:
+    """Tell whether `unit` is the degree Celsius, in any spelling."""
+    return _spelt(unit) == "degC" or unit.casefold() == "celsius"
+
+
 def factors(unit: str) -> dict[str, float]:
     """Give the simple units in `unit` with their powers. One that is not known stands for itself.
 

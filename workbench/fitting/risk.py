@@ -88,12 +88,14 @@ def started(problem: Problem, found: Assessment, used: Floats) -> Assessment:
     """The criteria of the best start, raised for the run that is `used`: that from a warm-up.
 
     A model may fit well only from a hidden state that no warm-up would find. A drift alone
-    explains some rise, so only a gross one counts in `risk`.
+    explains some rise, so only a gross one counts in `risk`. So it is for the models of a
+    template, which share their states and so differ in a slight rise only by chance.
     """
     ratios = _sizes(problem, used)[0] / found.variances
     rise = float(np.nan_to_num(np.log(ratios).mean(), nan=math.inf).clip(0.0, _WORST)) / 2
     gross = max(rise - math.log(TUNING.bad_start), 0.0)
-    return found._replace(risk=found.risk + gross, hedged=found.hedged + rise)
+    hedged = found.hedged + (gross if problem.template else rise)
+    return found._replace(risk=found.risk + gross, hedged=hedged)
 
 
 def misfits(problem: Problem, program: Program) -> bool:

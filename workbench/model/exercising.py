@@ -25,6 +25,7 @@ _GROSS = 0.1  # of an output's range: a run this far from the stiff scheme's is 
 _ROUNDING = 0.02  # of the model's own error: what all rounding together may change its output by
 _LEAST_ERROR, _UNKNOWN_ERROR = 1e-6, 1e-3  # of the output's range
 _RUNAWAY = 100.0  # times the output's range
+_CHATTER = 1e20  # a number's effect, as if it needed ten digits: the integration is then unstable
 # Rows and reach. A plant may never have been held at its extremes, and an unstable one soon leaves.
 _EXERCISES = (*((2_000, reach) for reach in (1.0, 0.5, 0.25, 0.1)), (40, 0.1), (10, 0.1))
 _TYPED_DIGITS, _MOST_DIGITS = 7, 12
@@ -128,17 +129,20 @@ def rounded(system: System, digits: int, error: float | None, scheme: Scheme) ->
             records = exercise(system, rows, reach)
             starts = steady.starts(program, records)
             values = simulation.run(program, records, starts)
-            if (np.ptp(values, axis=1) < np.where(stated, _RUNAWAY * stated, np.inf)).all():
+            allowed = _ROUNDING * max(error or _UNKNOWN_ERROR, _LEAST_ERROR)
+            noise = np.zeros((count, 7))
+            noise[:, 2] = allowed * (
+                np.where(stated, stated, np.ptp(values, axis=1))
+                + 1e-12 * np.abs(values).max(axis=1)
+            )
+            noise[:, 4] = noise[:, 2] ** 2
+            effects = least_squares.effects(
+                program, parameters(program), records._replace(measured=values), starts, noise
+            )
+            tame = np.ptp(values, axis=1) < np.where(stated, _RUNAWAY * stated, np.inf)
+            shares = effects * program.values[parameters(program)] ** 2 / rows
+            if tame.all() and ((shares < _CHATTER).all() or not system.integrates):
                 break
-        allowed = _ROUNDING * max(error or _UNKNOWN_ERROR, _LEAST_ERROR)
-        noise = np.zeros((count, 7))
-        noise[:, 2] = allowed * (
-            np.where(stated, stated, np.ptp(values, axis=1)) + 1e-12 * np.abs(values).max(axis=1)
-        )
-        noise[:, 4] = noise[:, 2] ** 2
-        effects = least_squares.effects(
-            program, parameters(program), records._replace(measured=values), starts, noise
-        )
     shorter = {}
     for name, value, effect in zip(
         names, program.values[parameters(program)].tolist(), effects.tolist(), strict=True

@@ -1,5 +1,7 @@
 """Searches that fill in a template, on plants that SciPy integrates."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,3 +208,30 @@ def test_a_template_that_cannot_run_says_so():
     search = searched(curve(0, np.sqrt), "unknown f\ny = f(x) + sqrt(-1 - x)", 0, 1)
     with pytest.raises(ValueError, match="diverged from every start"):
         search.best()
+
+
+@for_most_seeds
+def test_radiation_is_found_in_kelvin_from_a_column_in_celsius(seed):
+    table = curve(seed, lambda x: 1e-11 * (x + 273.15) ** 4, 20, 700).frame
+    data = wb.Dataset(table, output="y", dynamic=False, units={"x": "°C"})
+    model = searched(data, "unknown f\ny = f(x)", seed).best()
+    assert "*(x + 273.15)**4" in model.plant()
+    assert model.parameters == 1
+
+
+@for_most_seeds
+def test_monods_rate_is_found_from_short_batches(seed):
+    def rates(biomass, substrate, feed):
+        growth = 0.4 * max(substrate, 0) / (0.8 + abs(substrate)) * biomass
+        return growth, feed - growth / 0.5
+
+    tables = []
+    for first in (3, 6, 10, 15):
+        feed = steps(seed + first, 80, 0, 0.3, 30)
+        x, s = integrated(rates, [0.2, first], feed, 0.25)
+        tables.append(logged(seed + first, 0.25, feed=feed, x=x, s=s).frame)
+    data = wb.Dataset(tables, ["feed"], ["x", "s"], time="time")
+    template = "param Y = 0.3\nunknown f\nd(x)/dt = f(s)*x\nd(s)/dt = feed - f(s)*x/Y"
+    model, s = searched(data, template, seed).best(), np.linspace(0, 15, 50)
+    assert part(model, "f", x=s) == pytest.approx(0.4 * s / (0.8 + s), abs=0.01)
+    assert not re.search("[0-9]{11}", model.plant(4))

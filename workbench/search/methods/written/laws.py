@@ -10,13 +10,19 @@ from workbench.model.expression.nodes import ONE, ZERO, Call, Node, Number, call
 from workbench.model.system import Function
 from workbench.search.methods.grammar import Grammar
 
+_FREEZING = 273.15
+
 
 class Variable(NamedTuple):
-    """A `node` with its `values` along a run. It is `floored` if it can never be below zero."""
+    """A `node` with its `values` along a run. It is `floored` if it can never be below zero.
+
+    If it is a temperature in `celsius`, a law may also be of the absolute one.
+    """
 
     node: Node
     values: Floats
     floored: bool = False
+    celsius: bool = False
 
     @property
     def span(self) -> float:
@@ -184,7 +190,7 @@ LAWS = (
     Law(_raised("square"), ("square",)),
     Law(_raised("cube"), ("cube",)),
     Law(lambda x, _: call("sqrt", x.guarded), ("sqrt",), _unsigned),
-    Law(lambda x, _: call("pow", x.node, Number(4.0, True)), ("square",), _remote),
+    Law(lambda x, _: call("pow", x.node, Number(4.0, True)), ("square",), _unsigned),
     Law(_power, _POWER),
     Law(_power, ("pow",)),
     Law(lambda x, _: call("mul", x.node, x.size), ("mul", "abs"), _signed),
@@ -242,4 +248,6 @@ def law(variables: Sequence[Variable], grammar: Grammar, rng: Random) -> Node:
         x = Variable(call("sub", x.node, others[0].node), x.values - others[0].values)
     elif kind < 0.6 and grammar.has("div") and others[0].is_remote:
         x = Variable(call("div", x.node, others[0].node), x.values / others[0].values)
+    if x.celsius and rng.random() < 0.4:
+        x = Variable(x.about(-_FREEZING, True), x.values + _FREEZING)
     return rng.choice([e for e in LAWS if grammar.has(*e.needs) and e.suits(x)]).draw(x, rng)

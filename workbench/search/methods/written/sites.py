@@ -1,12 +1,13 @@
 """The trees of a system that may change: a template's parts, or else its right-hand sides."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from workbench.arrays import Floats
 from workbench.caching import cached
+from workbench.data.units import is_celsius
 from workbench.fitting import shapes
 from workbench.model.expression.nodes import (
     DELAY,
@@ -46,6 +47,7 @@ class Site:
     offered: tuple[Function, ...]
     readable: tuple[Node, ...]
     floored: frozenset[Node] = frozenset()
+    celsius: frozenset[Node] = frozenset()
 
     @cached
     def tree(self) -> Node:
@@ -56,7 +58,9 @@ class Site:
     @cached
     def variables(self) -> list[Variable]:
         """What a new law may be of."""
-        return [Variable(node, self.values(node), node in self.floored) for node in self.readable]
+        return [
+            Variable(n, self.values(n), n in self.floored, n in self.celsius) for n in self.readable
+        ]
 
     def within(self, node: Node) -> list[Variable]:
         """Those of the variables that `node` reads, or else all."""
@@ -134,13 +138,15 @@ def part_site(
     stride = len(next(iter(columns.values()))) // _SAMPLES + 1
     columns = {n: np.append(v[::stride], [v.min(), v.max()]) for n, v in columns.items()}
     positive = {n for n in model.inputs if not model.dynamic and run[n].min() >= 0}
-    readable = tuple(map(Signal, columns))
-    floored = (
-        node
-        for place, node in enumerate(readable)
-        if all(_is_floored(model, args[place], positive) for args in uses(model, name))
-    )
-    return Site(model, name, columns, offered, readable, frozenset(floored))
+    units = {**model.units, **(model.origin.units if model.origin else {})}
+    taken = dict(zip(map(Signal, columns), zip(*uses(model, name), strict=True), strict=True))
+
+    def always(holds: Callable[[Node], bool]) -> frozenset[Node]:
+        return frozenset(argument for argument, nodes in taken.items() if all(map(holds, nodes)))
+
+    floored = always(lambda node: _is_floored(model, node, positive))
+    celsius = always(lambda node: type(node) is Signal and is_celsius(units.get(node.name, "")))
+    return Site(model, name, columns, offered, tuple(taken), floored, celsius)
 
 
 def equation_site(
