@@ -6,7 +6,7 @@ from the parent's numbers are enough to find what the change is worth.
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -206,14 +206,29 @@ def retune(parent: Anatomy, context: Context) -> Iterator[Draft]:
     yield Draft(parent.terms, parent.program, parent.free, (), parent.size)
 
 
-_MOVES: tuple[Move, ...] = (
-    *(grow, graft, prune, swap, shift, wrap, bundle, hoist),
-    *(mutate, exchange, soften, blend, integrate, retune, regress),
-)
+# Drawn equally often, the moves find as much, but a generation takes a third longer.
+_MOVES: dict[Move, float] = {
+    grow: 14,
+    graft: 11,
+    prune: 10,
+    swap: 5,
+    shift: 9,
+    wrap: 20,
+    bundle: 5,
+    hoist: 7,
+    mutate: 5,
+    exchange: 7,
+    soften: 5,
+    blend: 1,
+    integrate: 2,
+    retune: 4,
+    regress: 1.5,
+}
+_CHOICES, _WEIGHTS = list(_MOVES), list(accumulate(_MOVES.values()))
 
 
 def drafts(parent: Anatomy, context: Context) -> Iterator[Draft]:
     """The drafts of one random move."""
     if context.contrary and context.rng.random() < 0.25:
         return pin(parent, context)
-    return context.rng.choice(_MOVES)(parent, context)
+    return context.rng.choices(_CHOICES, cum_weights=_WEIGHTS)[0](parent, context)
