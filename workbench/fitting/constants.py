@@ -12,8 +12,15 @@ from dataclasses import dataclass
 class Tuning:
     """Risks, costs and gains are in units of the log of a variance."""
 
+    # The effort for state equations: half, give or take `lean` once their risk leads by `lead`.
+    lean: float = 0.38
+    lead: float = 0.5
     sums_a_system: int = 5  # children of one line that take as long as one of state equations
+
+    # A climb.
+    least_gain: float = 1e-3
     tolerance: float = 2e-4  # the share of the loss that a step of a fit must promise
+    kick: float = 0.5  # the most by which a first step may raise the cost
 
     # State equations.
     system_fits: int = 48
@@ -32,8 +39,11 @@ class Tuning:
     sum_iterations: int = 6
     front: float = 0.2  # the share of children that are bred for the front,
     steered_front: float = 0.5  # and that share under goals
+    kicks: float = 0.15  # the share of climbs that begin with a kick
     island_size: int = 5
     island_patience: int = 8  # generations
+    island_floor: float = 0.3  # the weight of an island that is far behind,
+    island_gap: float = 0.3  # and the risk by which that is measured
 
     # Written systems.
     runners: int = 12  # lines that race to be a founder

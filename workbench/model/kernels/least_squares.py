@@ -108,6 +108,11 @@ def _move_starts(
 
 
 @routine
+def _spans_decades(low: float, high: float) -> bool:
+    return low * high > 0 and 1e6 < max(high / low, low / high) < np.inf
+
+
+@routine
 def _move(
     nodes: Any,
     values: Floats,
@@ -119,11 +124,11 @@ def _move(
 ) -> None:
     """Set `moved` to `values` plus `step`.
 
-    A filter's constants move by a bounded factor, and so do numbers whose bounds exclude zero.
+    A filter's constants move by a bounded factor, and so do numbers whose bounds span many decades.
     """
     copy(moved, values)
     for j in range(len(free)):
-        if len(bounds) and bounds[j, 0] * bounds[j, 1] > 0:
+        if len(bounds) and _spans_decades(bounds[j, 0], bounds[j, 1]):
             moved[free[j]] *= np.exp(min(max(step[j] / values[free[j]], -_LEAP), _LEAP))
         else:
             moved[free[j]] += step[j]

@@ -17,7 +17,7 @@ class Descent(NamedTuple):
     """One child: a climb from `parent`, or from a founder, to at most so many `numbers` and
     `states`, and a size of `largest`.
 
-    Each costs `thrift` times its usual price.
+    Each costs `thrift` times its usual price, and the first step may raise the cost by `slack`.
     """
 
     island: int
@@ -26,6 +26,7 @@ class Descent(NamedTuple):
     states: int
     largest: float
     parent: Candidate | None = None
+    slack: float = 0.0
     thrift: float = 1.0
 
     @property
@@ -80,6 +81,7 @@ def descents(
             parent = sound[min(int(rng.expovariate(0.7)), len(sound) - 1)]
             if models.aims.goals and rng.random() < 0.5:
                 parent = rng.choice(models.preferable.candidates)
-            plan = plan._replace(parent=parent, thrift=4.0 ** rng.expovariate(1.5))
+            slack, thrift = TUNING.kick * rng.random(), 4.0 ** rng.expovariate(1.5)
+            plan = plan._replace(parent=parent, slack=slack, thrift=thrift)
         plans.append(plan)
     return plans

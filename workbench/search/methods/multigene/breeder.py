@@ -62,7 +62,7 @@ class MultigeneBreeder(Breeder[Plan]):
         return model.is_sum or bool(self._problem.template)
 
     def select(self, population: Population, generation: int, rng: Random) -> list[Plan]:
-        """Sums and state equations share the effort. The first children are the yardsticks."""
+        """Effort goes to the kind of model that leads. The first children are the yardsticks."""
         problem, limits = self._problem, self._limits.under(population)
         sums = population.take(i for i, c in enumerate(population.candidates) if not c.structure)
         systems = population.take(i for i, c in enumerate(population.candidates) if c.structure)
@@ -70,14 +70,14 @@ class MultigeneBreeder(Breeder[Plan]):
         if problem.template:
             count = math.ceil(self._children / _SUMS_A_PART)
             return [*self._written.fillings(systems, risk_of, count, generation, limits[:2], rng)]
-        share = self._share
+        share = self._share(sums, systems, risk_of)
         plans: list[Plan] = [] if generation else [*self._examiner.yardsticks()]
         if self._sums:
             planner = Planner(problem, sums, limits, generation, rng)
             sampled = problem.sample.rows / len(problem.data)
             if len(sums) and sampled < 1 and rng.random() < _POLISHING * sampled:
                 plans.append(planner.polish(_least_risky(sums, risk_of)))
-            plans += planner.plans(round((1 - share) * self._children))
+            plans += planner.plans(round((1 - share) * self._children), risk_of)
         count = 0
         if share:
             due = share * self._children / (TUNING.sums_a_system * self._states.slowness)
@@ -86,12 +86,19 @@ class MultigeneBreeder(Breeder[Plan]):
             plans += self._written.grafts(population, risk_of, generation, limits[:2], rng)
         return [*plans, *descents(systems, risk_of, count, generation, *limits, rng)]
 
-    @property
-    def _share(self) -> float:
+    def _share(self, sums: Population, systems: Population, risk_of: Key) -> float:
         """The share of the effort that goes to state equations."""
-        return (
-            1.0 if not self._sums else 0.5 if self._limits.states and self._problem.acting else 0.0
-        )
+        if not self._sums or not (self._limits.states and self._problem.acting):
+            return float(not self._sums)
+        if not (len(sums) and len(systems)):
+            return 0.5
+        both = [
+            each for each in sums.joined(systems).within_goals().candidates if not each.diverged
+        ]
+        least = [
+            min((risk_of(c) for c in both if bool(c.structure) == k), default=1e9) for k in (0, 1)
+        ]
+        return 0.5 + TUNING.lean * math.tanh(np.nan_to_num((least[0] - least[1]) / TUNING.lead))
 
     def effort(self, plan: Plan) -> int:
         """The models that are fitted for one child."""

@@ -87,7 +87,7 @@ def climb(start: Fitted, rules: Rules, fits: int, context: Context) -> Fitted:
         parent = best.model
         for draft in drafts(parent, context):
             if draft.size <= rules.largest + 2 and len(draft.free) <= rules.most_parameters:
-                best = attempt(draft, parent, rules, best.cost, context) or best
+                best = attempt(draft, parent, rules, best.cost - TUNING.least_gain, context) or best
                 fits -= 1
             if not fits:
                 return best

@@ -149,6 +149,6 @@ class Examiner:
         child = self._judged(
             Candidate(model, (), traits, flops, unfit, structure=bred.structure), found
         )
-        before = plan.parent.traits if plan.parent else Traits()
+        before = plan.parent.traits if plan.parent and not plan.slack else Traits()
         change = min(child.traits.risk - before.risk, child.traits.hedged - before.hedged)
         return amended(child, traits=replace(child.traits, merit=change))

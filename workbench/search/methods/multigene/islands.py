@@ -7,6 +7,7 @@ from chasing slow disturbances. An island that has stalled gives its place to a 
 An island's number is KINDS times the generation in which it was founded, plus its kind.
 """
 
+import math
 from collections.abc import Iterable
 
 from workbench.fitting.constants import TUNING
@@ -49,6 +50,17 @@ def living(models: Population) -> list[list[Candidate]]:
 def has_stalled(members: list[Candidate], generation: int) -> bool:
     """Whether an island has no members, or its best one has stood for too long."""
     return not members or generation - members[0].traits.born > TUNING.island_patience
+
+
+def shares(models: Population, risk_of: Key) -> list[float]:
+    """Each kind's share of the islands' children: more for those that have done better."""
+    best = [math.inf] * KINDS
+    for candidate in models.candidates:
+        if (island := island_of(candidate)) != FRONT:
+            best[island % KINDS] = min(best[island % KINDS], risk_of(candidate))
+    behind = [risk - min(best) if risk < math.inf else 0.0 for risk in best]
+    weights = [TUNING.island_floor + math.exp(-gap / TUNING.island_gap) for gap in behind]
+    return [weight / sum(weights) for weight in weights]
 
 
 def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:

@@ -206,7 +206,6 @@ def retune(parent: Anatomy, context: Context) -> Iterator[Draft]:
     yield Draft(parent.terms, parent.program, parent.free, (), parent.size)
 
 
-# Drawn equally often, the moves find as much, but a generation takes a third longer.
 _MOVES: dict[Move, float] = {
     grow: 14,
     graft: 11,

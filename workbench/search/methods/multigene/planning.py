@@ -11,6 +11,7 @@ from workbench.fitting import criteria
 from workbench.fitting.constants import TUNING
 from workbench.fitting.problem import Problem
 from workbench.model.kernels.program import Program
+from workbench.search.criterion import Key
 from workbench.search.methods.multigene import islands
 from workbench.search.methods.multigene.climbing import Price, Rules
 from workbench.search.methods.multigene.islands import FRONT, KINDS
@@ -65,15 +66,18 @@ class Planner:
         self._hinted = any(each.tests_residuals for each in ranked)
         self._contrary = any(each.recipe and each.recipe[0] == "gain" for each in ranked)
 
-    def plans(self, children: int) -> list[Climb]:
+    def plans(self, children: int, risk_of: Key) -> list[Climb]:
         """Steering moves effort from the islands to the front."""
         steered = self._blind or self._models.aims.goals
         share = (TUNING.steered_front if steered else TUNING.front) * bool(len(self._models))
-        count = max(round((1 - share) * children / KINDS), 1)
-        groups = enumerate(islands.living(self._models))
-        plans = [
-            plan for kind, members in groups for plan in self._for_island(kind, members, count)
-        ]
+        groups = zip(
+            islands.living(self._models), islands.shares(self._models, risk_of), strict=True
+        )
+        plans: list[Climb] = []
+        for kind, (members, portion) in enumerate(groups):
+            plans += self._for_island(
+                kind, members, max(round((1 - share) * portion * children), 1)
+            )
         return [*plans, *self._for_front(math.ceil(share * children))] if share else plans
 
     def polish(self, parent: Candidate) -> Climb:
@@ -95,7 +99,8 @@ class Planner:
             parent = members[min(int(rng.expovariate(0.7)), len(members) - 1)]
             mate = rng.choice(members if rng.random() < 0.5 else self._models.candidates)
             fits = rng.randint(1, TUNING.sum_fits) if self._blind else TUNING.sum_fits
-            yield Climb(island, generation, rules, fits, parent, mate, hinted=self._hinted)
+            slack = TUNING.kick * (rng.random() < TUNING.kicks)
+            yield Climb(island, generation, rules, fits, parent, mate, slack, self._hinted)
 
     def _for_front(self, count: int) -> Iterator[Climb]:
         """Parents by Fonseca and Fleming's shared rank fitness, sharpened."""

@@ -109,7 +109,7 @@ class StateBreeder:
         # Whitening hides a misfit, so at its price alone any term would seem worth having.
         price = plan.thrift * math.sqrt(math.prod(self._prices(start, whitened)))
         context = self._context(start.fitted.bench, price, rng)
-        end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states))
+        end = climb(start, context, TUNING.system_fits, (plan.numbers, plan.states), plan.slack)
         stuck = end is start and plan.parent is not None
         if stuck or len(end.fitted.structure.starts) > plan.states:
             return None

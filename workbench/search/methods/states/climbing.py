@@ -77,10 +77,10 @@ def _is_sound(fitted: Fitted, max_lag: int) -> bool:
     )
 
 
-def _tried(parent: Fitted, draft: Structure, context: Context) -> Fitted | None:
-    """The draft as fitted, if it lowers the cost."""
+def _tried(parent: Fitted, draft: Structure, context: Context, bar: float) -> Fitted | None:
+    """The draft as fitted, if it lowers the cost by more than `bar`."""
     rise = context.price * (charge(draft) - charge(parent.structure))
-    useful = parent.loss * math.exp(min(-rise, 50.0))
+    useful = parent.loss * math.exp(min(-bar - rise, 50.0))
     child = parent.with_structure(draft).tuned(
         Effort(TUNING.system_iterations, TUNING.tolerance, useful, seeding=True)
     )
@@ -88,8 +88,13 @@ def _tried(parent: Fitted, draft: Structure, context: Context) -> Fitted | None:
     return child if better else None
 
 
-def climb(start: Climber, context: Context, fits: int, most: tuple[int, int]) -> Climber:
-    """The best that so many `fits` lead to, with at `most` so many numbers and states."""
+def climb(
+    start: Climber, context: Context, fits: int, most: tuple[int, int], slack: float = 0.0
+) -> Climber:
+    """The best that so many `fits` lead to, with at `most` so many numbers and states.
+
+    The first step may raise the cost by `slack`.
+    """
     best = start
     for _ in range(4 * fits):
         parent = best.fitted
@@ -97,8 +102,8 @@ def climb(start: Climber, context: Context, fits: int, most: tuple[int, int]) ->
         for draft in drafts(parent, context):
             if numbers(draft) <= allowed and len(draft.starts) <= most[1]:
                 fits -= 1
-                if child := _tried(parent, draft, context):
-                    best = best.moved(child)
+                if child := _tried(parent, draft, context, TUNING.least_gain - slack):
+                    best, slack = best.moved(child), 0.0
                     break
         if fits <= 0:
             break
@@ -116,7 +121,7 @@ def pruned(best: Climber, context: Context) -> Climber:
     if len(sketch.limits) < len(fitted.structure.limits):
         best = best._replace(fitted=replace(fitted.with_structure(sketch.done()), loss=fitted.loss))
     while (draft := next(prune(best.fitted, context, False), None)) and (
-        tried := _tried(best.fitted, draft, context)
+        tried := _tried(best.fitted, draft, context, 0.0)
     ):
         best = best.moved(tried)
     return best

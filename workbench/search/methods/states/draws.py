@@ -102,7 +102,7 @@ def shaped(parent: Fitted, sketch: Sketch, plain: Factor, context: Context) -> F
     rng, z = context.rng, parent.values_of(plain.variable)
     if plain.other is not None:
         z = z + sketch.values[plain.ratio] * parent.values_of(plain.other)
-    name = rng.choice(context.shapes)
+    name = rng.choices(context.shapes, [SHAPES[each].often for each in context.shapes])[0]
     shape, low, high = SHAPES[name], float(z.min()), float(z.max())
     sign, span = 1 if shape.parity or rng.random() < 0.7 else -1, high - low + 1e-9
     one, other = (float(z[rng.randrange(len(z))]) for _ in range(2))

@@ -178,19 +178,19 @@ def retune(parent: Fitted, context: Context) -> Iterator[Structure]:
     yield parent.structure
 
 
-_MOVES: tuple[Move, ...] = (
-    grow,
-    bend,
-    prune,
-    exchange,
-    drop,
-    lag,
-    settle,
-    shift,
-    limit,
-    rub,
-    retune,
-)
+_MOVES: dict[Move, float] = {
+    grow: 20,
+    bend: 20,
+    prune: 20,
+    exchange: 3,
+    drop: 5,
+    lag: 9,
+    settle: 5,
+    shift: 9,
+    limit: 6,
+    rub: 3,
+    retune: 2,
+}
 
 
 def _is_driven(own: Structure) -> bool:
@@ -205,7 +205,7 @@ def _is_driven(own: Structure) -> bool:
 
 def drafts(parent: Fitted, context: Context) -> Iterator[Structure]:
     """The drafts of one random move."""
-    move = context.rng.choice(_MOVES)
+    move = context.rng.choices(list(_MOVES), list(_MOVES.values()))[0]
     for draft in move(parent, context):
         if all(allowed(term.line, term.factors, context) for term in draft.terms) and _is_driven(
             draft

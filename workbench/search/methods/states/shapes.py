@@ -15,7 +15,7 @@ class Shape(NamedTuple):
     """A function of z and, if it is `wide`, of a width w. It is written with what it `needs`.
 
     Scaling both by s scales it by s**`degree`, and turning z round scales it by its `parity`,
-    which is 0 if it has none.
+    which is 0 if it has none. It is drawn as `often` as that says.
     """
 
     write: Callable[[Node, Node], Node]
@@ -23,6 +23,7 @@ class Shape(NamedTuple):
     parity: int
     wide: bool
     needs: tuple[str, ...]
+    often: float
 
 
 def _clipped(z: Node, w: Node) -> Node:
@@ -38,16 +39,16 @@ def _saturating(z: Node, w: Node) -> Node:
 
 
 SHAPES = {
-    LINE: Shape(lambda z, _: z, 1, ODD, False, ()),
-    ROOT: Shape(lambda z, _: call("sqrt", call("max", z, ZERO)), 0.5, 0, False, ("sqrt",)),
-    HINGE: Shape(lambda z, _: call("max", z, ZERO), 1, 0, False, ("max",)),
-    "fold": Shape(lambda z, _: call("abs", z), 1, EVEN, False, ("abs",)),
-    "square": Shape(lambda z, _: call("square", z), 2, EVEN, False, ("square",)),
-    "cube": Shape(lambda z, _: call("cube", z), 3, ODD, False, ("cube",)),
-    "drag": Shape(lambda z, _: call("mul", z, call("abs", z)), 2, ODD, False, ("mul", "abs")),
-    "tanh": Shape(_of_ratio("tanh"), 0, ODD, True, ("tanh",)),
-    "exp": Shape(_of_ratio("exp"), 0, 0, True, ("exp",)),
-    "sin": Shape(_of_ratio("sin"), 0, ODD, True, ("sin",)),
-    CLIP: Shape(_clipped, 1, 0, True, ("min", "max")),
-    "monod": Shape(_saturating, 0, ODD, True, ("div", "abs")),
+    LINE: Shape(lambda z, _: z, 1, ODD, False, (), 0),
+    ROOT: Shape(lambda z, _: call("sqrt", call("max", z, ZERO)), 0.5, 0, False, ("sqrt",), 3),
+    HINGE: Shape(lambda z, _: call("max", z, ZERO), 1, 0, False, ("max",), 2),
+    "fold": Shape(lambda z, _: call("abs", z), 1, EVEN, False, ("abs",), 2),
+    "square": Shape(lambda z, _: call("square", z), 2, EVEN, False, ("square",), 1),
+    "cube": Shape(lambda z, _: call("cube", z), 3, ODD, False, ("cube",), 2),
+    "drag": Shape(lambda z, _: call("mul", z, call("abs", z)), 2, ODD, False, ("mul", "abs"), 1),
+    "tanh": Shape(_of_ratio("tanh"), 0, ODD, True, ("tanh",), 3),
+    "exp": Shape(_of_ratio("exp"), 0, 0, True, ("exp",), 1.5),
+    "sin": Shape(_of_ratio("sin"), 0, ODD, True, ("sin",), 1),
+    CLIP: Shape(_clipped, 1, 0, True, ("min", "max"), 2),
+    "monod": Shape(_saturating, 0, ODD, True, ("div", "abs"), 1),
 }

@@ -61,7 +61,10 @@ class WrittenBreeder:
         lines = LINE_NODES * len(parts) * max((len(each.arguments) for each in parts), default=0)
         sizes = (0, len(parts), lines) if parts and not generation else ()
         plans += [plans[0]._replace(largest=size) for size in sizes if size < limits[0]]
-        return [plan._replace(island=plan.island | WRITTEN, numbers=limits[1]) for plan in plans]
+        return [
+            plan._replace(island=plan.island | WRITTEN, numbers=limits[1], slack=0.0)
+            for plan in plans
+        ]
 
     def grafts(
         self,
