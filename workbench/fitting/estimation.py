@@ -23,6 +23,7 @@ from workbench.model.system import Disturbance, Kind
 THOROUGH, _HEAT = Effort(100, 1e-8, seeding=True), Effort(5, 1e-2, seeding=True)
 _RELOWERINGS, _DELAY_REACH = 30, 1.5  # the second is in samples
 _DECADES = 1e30
+_PIECE = 40  # the fewest rows between starts, in multiple shooting
 _REMOTEST = 1e4  # deviations from zero; a signal that is further off is as good as constant
 
 
@@ -239,9 +240,10 @@ class Estimation:
         columns[~scored] = np.nan
         return names, columns[..., :count], columns[..., count]
 
-    def in_pieces(self, rows: int) -> "Estimation":
-        """Multiple shooting: the same fit, starting afresh every so many rows."""
+    def in_pieces(self) -> "Estimation":
+        """The same fit by multiple shooting, which a plant that runs away does not lead astray."""
         records, warmup = self.records, int(np.diff(self.records.segments[:, :2]).min())
+        rows = max(_PIECE, 4 * warmup)
         cuts = [
             np.arange(start, max(stop - rows // 2, start + 1), rows)
             for start, _, stop in records.segments
@@ -250,7 +252,7 @@ class Estimation:
         pieces = simulation.warmed(
             np.vstack([records.signals[:-outputs], records.measured]),
             bounds,
-            max(min(warmup, rows // 4), 1),
+            max(warmup, 1),
             outputs,
             wait=True,
         )

@@ -11,7 +11,7 @@ from workbench.model.notation import Shape
 from workbench.model.system import System
 from workbench.model.template import Template
 
-_POINTS, _MARGIN = 400, 0.03  # the second is a share of an argument's range, and so is a step
+_POINTS, _MARGIN = 400, 0.03  # the second is a share of an argument's range
 _ROUND_OFF = 1e-10
 
 

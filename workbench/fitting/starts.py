@@ -12,7 +12,6 @@ from workbench.model.kernels.program import parameters, with_values
 from workbench.model.model import Model
 from workbench.model.system import Disturbance
 
-PIECE = 40  # rows, in multiple shooting
 _HOPS, _SHORT = 30, THOROUGH._replace(iterations=40, tolerance=1e-6)
 _RUNNERS = 8  # starts in a race, when they are far apart
 _REACHES = (1.0, 0.3, 3.0)  # the second is about the best so far
@@ -46,13 +45,7 @@ def _first_starts(
     else:
         yield estimation.fit(plant, white, signed=True).system
     if plant.dynamic:
-        yield in_pieces(estimation).fit(plant, white, _SHORT).system
-
-
-def in_pieces(estimation: Estimation) -> Estimation:
-    """The same fit by multiple shooting, which a plant that runs away does not lead astray."""
-    warmup = int(np.diff(estimation.records.segments[:, :2]).min())
-    return estimation.in_pieces(max(PIECE, 4 * warmup))
+        yield estimation.in_pieces().fit(plant, white, _SHORT).system
 
 
 def from_many_starts(

@@ -39,11 +39,9 @@ def number_units(system: System, columns: Mapping[str, str]) -> dict[str, str]:
     found = dict(system.units)
     if found or columns:
         with suppress(Flaw):
-            analysis = _Analysis(system.numbered(), columns, found=True).settled()
-            shown = {
-                n.name: analysis.written(analysis.of_name(n.name))
-                for n in system.numbered().numbers
-            }
+            numbered = system.numbered()
+            analysis = _Analysis(numbered, columns, found=True).settled()
+            shown = {n.name: analysis.written(analysis.of_name(n.name)) for n in numbered.numbers}
             found = {name: unit for name, unit in shown.items() if unit} | found
     return found
 

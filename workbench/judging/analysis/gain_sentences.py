@@ -15,13 +15,14 @@ from workbench.judging.analysis.phrases import (
     duration,
     estimate,
     series,
+    short_series,
     time_unit,
 )
 from workbench.judging.analysis.plant_tests import Cause, PlantTest, is_unknown, plant_test
 from workbench.judging.analysis.responses import step_response, surroundings
 from workbench.model.model import Model
 
-_MOST_TIMED, _MOST_NAMED = 4, 6  # gains that get a sentence each, and names in one sentence
+_MOST_TIMED = 4  # gains that get a sentence each
 _VARIES = 0.25  # of a gain, over the operating range
 _SMALL, _STUCK = 1e-3, 0.1  # shares: of an input's range, and of the answer to the opposite step
 _CAUSES = {
@@ -72,10 +73,11 @@ def gain_sentences(model: Model, data: Dataset, settles: bool) -> list[str]:
             parts = [
                 f"{_gain(data, output, name, row)} from {name!r}" for name, row in known.items()
             ]
-            sentences.append(f"The gains to {output!r} are {_first(parts)}.")
+            sentences.append(f"The gains to {output!r} are {short_series(parts)}.")
         if absent:
             sentences.append(
-                f"No effect on {output!r} was found, but these gains could hide: {_first(absent)}."
+                f"No effect on {output!r} was found, but these gains could hide: "
+                f"{short_series(absent)}."
             )
     return sentences + [_unknown(model, data, cause, each) for cause, each in unknown.items()]
 
@@ -94,11 +96,6 @@ def _is_cornered(model: Model, data: Dataset, output: str, name: str) -> bool:
         around = steady_states(model, {**point, name: point[name] + size * sides})
         ends = [*around.gains[:, model.outputs.index(output), model.inputs.index(name)]]
     return bool(np.abs(ends).min() <= _STUCK * np.abs(ends).max())
-
-
-def _first(parts: list[str]) -> str:
-    more = len(parts) - _MOST_NAMED
-    return series([*parts[:_MOST_NAMED], *[f"{more} more"] * (more > 0)])
 
 
 def _has_sign(row: pd.Series) -> bool:
@@ -143,9 +140,10 @@ def _unknown(
         repr(t.partner) for t in tests.values() if t.partner not in (None, *tests)
     )
     why = _CAUSES[cause].format(
-        inputs=_first([*map(repr, tests)]), partners=f" with {_first([*partners])}" * bool(partners)
+        inputs=short_series([*map(repr, tests)]),
+        partners=f" with {short_series([*partners])}" * bool(partners),
     )
-    steps = _first(
+    steps = short_series(
         [f"{name!r} by {amount(t.step, data.units.get(name))}" for name, t in tests.items()]
     )
     how = _FIRST.get(cause, "")
@@ -157,7 +155,7 @@ def _unknown(
         if hold
         else "until the plant has settled"
     )
-    subject = ("The gains {} are" if found[1:] else "The gain {} is").format(_first(channels))
+    subject = ("The gains {} are" if found[1:] else "The gain {} is").format(short_series(channels))
     roughly = bounded and all(_has_sign(row) for *_, row in found)
     subject += " only roughly known" if roughly else " unknown"
     return f"{subject}: {why}. To find out, {how}, and hold each level {wait}."

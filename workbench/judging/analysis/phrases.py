@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 _SPANS = (("d", 86400.0, 3), ("h", 3600.0, 3), ("min", 60.0, 10), ("s", 1.0, 0.1), ("ms", 1e-3, 0))
+_MOST_LISTED = 6
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -61,3 +62,9 @@ def estimate(figures: Iterable[float], unit: str, label: str = "") -> str:
 def series(parts: Sequence[str]) -> str:
     """The parts as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def short_series(parts: Sequence[str]) -> str:
+    """A `series` of the first few parts, and how many more there are."""
+    more = len(parts) - _MOST_LISTED
+    return series([*parts[:_MOST_LISTED], *[f"{more} more"] * (more > 0)])

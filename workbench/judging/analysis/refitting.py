@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.data import Dataset
 from workbench.fitting.refitting import fitted
-from workbench.judging.analysis.phrases import series
+from workbench.judging.analysis.phrases import series, short_series
 from workbench.judging.analysis.uncertainty import Certainty
 from workbench.model.checking import Flaw
 from workbench.model.dimensions import check_units
@@ -17,8 +17,6 @@ from workbench.model.expression.nodes import ONE, Call, Number, leaves, postfix,
 from workbench.model.functions import expanded
 from workbench.model.model import Model
 from workbench.model.system import Kind
-
-_MOST_LISTED = 6
 
 
 def refit(
@@ -80,8 +78,8 @@ def numbers_in_words(model: Model, data: Dataset) -> tuple[tuple[str, ...], list
             called[name] = f"the {size:.4g} in {owners[name]}"
             numbers.append(f"{_with_error(size, row['standard error'])}{unit} in {owners[name]}")
     doubts = [
-        f"The data cannot tell {_some([called[n] for n in group])} apart: they make up for each "
-        "other."
+        f"The data cannot tell {short_series([called[n] for n in group])} apart: "
+        "they make up for each other."
         for group in groups
         if group[1:]
     ]
@@ -127,13 +125,8 @@ def _left_alone(model: Model) -> Iterator[str]:
             plain += [f"{abs(number.value):g}" for number in kept if number.value]
     if bare := [*dict.fromkeys(bare)]:
         yield (
-            f"Not fitted: the weight of {_some(bare)} stays at 1. To fit a weight, write it, as in "
-            f"{'param(1)' if _free(model) else '1'}*{bare[0]}."
+            f"Not fitted: the weight of {short_series(bare)} stays at 1. "
+            f"To fit a weight, write it, as in {'param(1)' if _free(model) else '1'}*{bare[0]}."
         )
     if plain and _free(model):
-        yield f"Not fitted, as no `param` line names them: {_some([*dict.fromkeys(plain)])}."
-
-
-def _some(texts: list[str]) -> str:
-    more = len(texts) - _MOST_LISTED
-    return series(texts[:_MOST_LISTED] + [f"{more} more"] * (more > 0))
+        yield f"Not fitted, as no `param` line names them: {short_series([*dict.fromkeys(plain)])}."

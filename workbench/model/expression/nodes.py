@@ -43,6 +43,11 @@ def call(name: str, *args: Node) -> Call:
     return Call(name, args)
 
 
+def scaled(weight: float, node: Node) -> Node:
+    """weight * node, with a weight that fitting tunes."""
+    return Call("mul", (Number(weight), node))
+
+
 def total(terms: Iterable[Node]) -> Node:
     """The sum of one or more terms."""
     return reduce(_plus, terms)

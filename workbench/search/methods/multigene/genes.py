@@ -11,7 +11,7 @@ from workbench.arrays import Floats
 from workbench.caching import cached, remembering
 from workbench.fitting.linear_models import linear_structures
 from workbench.fitting.problem import Problem
-from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, call, signals
+from workbench.model.expression.nodes import ONE, Call, Node, Number, Signal, call, scaled, signals
 from workbench.model.kernels.program import Program
 from workbench.model.primitives import FILTERS, OPERATIONS
 from workbench.search.methods.grammar import Grammar
@@ -22,11 +22,6 @@ _LINEAR = ("add", "sub", "neg", "mul")
 
 # How often each primitive is drawn to bend a signal. Any other that the user allows has weight 1.
 _BENDS = {"tanh": 4, "ramp": 4, "square": 2, "div": 2, "sqrt": 1.5, "log": 3, "exp": 0.5}
-
-
-def scaled(weight: float, node: Node) -> Node:
-    """weight * node, with a weight that fitting tunes."""
-    return Call("mul", (Number(weight), node))
 
 
 def shifted(node: Node, amount: float) -> Node:

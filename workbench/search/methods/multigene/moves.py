@@ -18,11 +18,12 @@ from workbench.model.expression.nodes import (
     Signal,
     call,
     map_signals,
+    scaled,
     total,
 )
 from workbench.model.primitives import FILTERS
 from workbench.search.methods.multigene.anatomy import Anatomy, Draft, tidy
-from workbench.search.methods.multigene.genes import Genes, scaled, shifted
+from workbench.search.methods.multigene.genes import Genes, shifted
 from workbench.search.methods.multigene.regression import regress
 from workbench.search.methods.multigene.screening import Context, graft, grow, prune
 

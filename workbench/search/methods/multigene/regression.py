@@ -8,9 +8,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from workbench.arrays import Floats
-from workbench.model.expression.nodes import ONE, Node, Number, Signal, call, total
+from workbench.model.expression.nodes import ONE, Node, Number, Signal, call, scaled, total
 from workbench.search.methods.multigene.anatomy import Anatomy, Draft, tidy
-from workbench.search.methods.multigene.genes import scaled
 from workbench.search.methods.multigene.screening import Context
 
 _MOST_SIGNALS, _MOST_TERMS, _MOST_ROWS = 5, 16, 1000

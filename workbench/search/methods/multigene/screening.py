@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.fitting.tuning import normal_equations
-from workbench.model.expression.nodes import ONE, ZERO, Node, Signal, call
+from workbench.model.expression.nodes import ONE, ZERO, Node, Signal, call, scaled
 from workbench.model.expression.simplifying import split_weight
 from workbench.model.kernels.least_squares import explained
 from workbench.model.kernels.program import Program, extended
 from workbench.model.kernels.sensitivities import WHOLE_MODEL
 from workbench.model.primitives import FILTERS
 from workbench.search.methods.multigene.anatomy import Anatomy, Draft
-from workbench.search.methods.multigene.genes import Genes, scaled
+from workbench.search.methods.multigene.genes import Genes
 
 _DRAFTS = 3  # from each pass
 Gene = tuple[Node, Program]

@@ -2,9 +2,9 @@
 
 from random import Random
 
-from workbench.model.expression.nodes import Node, Number, call
+from workbench.model.expression.nodes import Node, Number, call, scaled
 from workbench.model.model import Model
-from workbench.search.methods.multigene.genes import Genes, scaled, shifted
+from workbench.search.methods.multigene.genes import Genes, shifted
 from workbench.search.objectives import Trial
 
 

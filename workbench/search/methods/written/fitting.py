@@ -10,7 +10,7 @@ from workbench.arrays import Floats
 from workbench.caching import cached
 from workbench.fitting import criteria, shapes
 from workbench.fitting.constants import TUNING
-from workbench.fitting.disturbances import Explanation, Orders
+from workbench.fitting.disturbances import WHITE, Explanation, Orders
 from workbench.fitting.estimation import Estimate, Estimation
 from workbench.fitting.problem import Problem
 from workbench.fitting.risk import sizes
@@ -120,7 +120,7 @@ class Climber:
     @cached
     def price(self) -> float:
         """What a unit of complexity adds to the log of the loss."""
-        problem, white = self.bench.problem, all(each.orders == Orders() for each in self.found)
+        problem, white = self.bench.problem, all(each.orders == WHITE for each in self.found)
         rate = criteria.plain_rate if white else criteria.whitened_rate
         return rate(self.bench.count, self._sizes[1] * problem.is_dense)
 

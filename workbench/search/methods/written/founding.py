@@ -7,15 +7,23 @@ from random import Random
 import numpy as np
 
 from workbench.fitting.constants import TUNING
-from workbench.fitting.starts import in_pieces, scattered
-from workbench.model.expression.nodes import ONE, ZERO, Node, Number, Signal, summands, total
+from workbench.fitting.starts import scattered
+from workbench.model.expression.nodes import (
+    ONE,
+    ZERO,
+    Node,
+    Number,
+    Signal,
+    scaled,
+    summands,
+    total,
+)
 from workbench.model.expression.simplifying import split_weight
 from workbench.model.model import Model
 from workbench.model.notation import Shape
 from workbench.model.template import Template
 from workbench.search.methods.descents import Descent
 from workbench.search.methods.written.fitting import SETTLING, Bench, Climber, is_finite
-from workbench.search.methods.written.laws import times
 
 _MOST_FOUNDERS, _POOR = 6, 0.05  # while founders err by more of a range, others are tried
 LINE_NODES = 5
@@ -62,7 +70,7 @@ def _raced(bench: Bench, blank: Model, rng: Random, bold: bool) -> Model:
             start[weight.name] = level if gene == ONE else rate * rng.lognormvariate(0, 0.7)
         starts.append(start)
     estimation = bench.estimation(None)
-    estimation = in_pieces(estimation) if data.dynamic and rng.random() < 0.3 else estimation
+    estimation = estimation.in_pieces() if data.dynamic and rng.random() < 0.3 else estimation
     named = {number.name for number in replace(blank, functions=()).numbered().numbers}
     held = named | blank.values.keys() if not bold or rng.random() < 0.6 else set()
     return estimation.race(blank, bench.white, starts[bold:], held)
@@ -72,7 +80,7 @@ def _line(arguments: Sequence[str], known: Sequence[Shape], room: float) -> Node
     """A line of no weight, or as much of one as has `room`."""
     terms: list[Node] = [Number(0.0)] * (room >= 1 and not is_anchored(known))
     if room >= LINE_NODES * len(arguments):
-        terms += [times(0.0, Signal(name)) for name in arguments]
+        terms += [scaled(0.0, Signal(name)) for name in arguments]
     return total(terms) if terms else ZERO
 
 

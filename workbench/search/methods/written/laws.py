@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from workbench.arrays import Floats
-from workbench.model.expression.nodes import ONE, ZERO, Call, Node, Number, call
+from workbench.model.expression.nodes import ONE, ZERO, Call, Node, Number, call, scaled
 from workbench.model.system import Function
 from workbench.search.methods.grammar import Grammar
 
@@ -62,11 +62,6 @@ class Variable(NamedTuple):
         return call("add", self.node, Number(-centre, fixed)) if centre else self.node
 
 
-def times(weight: float, node: Node) -> Node:
-    """`node` with a weight that fitting tunes."""
-    return call("mul", Number(weight), node)
-
-
 def _round(value: float) -> float:
     return float(f"{value:.2g}")
 
@@ -87,7 +82,7 @@ def unscaled(tree: Node) -> Node:
                 Call("pow", (Call("mul", (Number(scale, True), x)), Number() as power)),
             ),
         ) if scale > 0:
-            return times(weight * scale**power.value, call("pow", x, power))
+            return scaled(weight * scale**power.value, call("pow", x, power))
         case Call(name, args):
             return Call(name, tuple(map(unscaled, args)))
     return tree
@@ -115,12 +110,12 @@ def _saturating(x: Variable, rng: Random) -> Node:
 def _inhibited(x: Variable, rng: Random) -> Node:
     peak, half = abs(x.some(rng)) + 0.05 * x.span, x.width(rng)
     below = call("add", x.size, Number(half))
-    return call("div", x.node, call("add", below, times(half / peak**2, call("square", x.node))))
+    return call("div", x.node, call("add", below, scaled(half / peak**2, call("square", x.node))))
 
 
 def _sigmoid(x: Variable, rng: Random) -> Node:
     half = abs(x.some(rng)) + 0.05 * x.span
-    raised = call("pow", times(1 / half, x.guarded), Number(rng.uniform(1.2, 3.5)))
+    raised = call("pow", scaled(1 / half, x.guarded), Number(rng.uniform(1.2, 3.5)))
     falling = call("div", ONE, call("add", ONE, raised))
     return falling if rng.random() < 0.4 else call("sub", ONE, falling)
 
@@ -128,8 +123,8 @@ def _sigmoid(x: Variable, rng: Random) -> Node:
 def _exponential(x: Variable, rng: Random) -> Node:
     rate = rng.choice((-1, 1, 1)) * rng.uniform(0.5, 4) / x.span
     if x.is_remote:
-        return call("exp", times(rate, x.about(_round(float(x.values.mean())), True)))
-    plain = call("exp", times(rate, x.node))
+        return call("exp", scaled(rate, x.about(_round(float(x.values.mean())), True)))
+    plain = call("exp", scaled(rate, x.node))
     return plain if rng.random() < 0.6 else call("sub", plain, ONE)
 
 
@@ -137,27 +132,27 @@ def _arrhenius(x: Variable, rng: Random) -> Node:
     """It is written about a round value, so that its weight does not move with its exponent."""
     middle = float(x.values.mean())
     inverse = call("add", call("div", ONE, x.node), Number(-_round(1 / middle), True))
-    return call("exp", times(-rng.uniform(0.5, 4) * middle**2 / x.span, inverse))
+    return call("exp", scaled(-rng.uniform(0.5, 4) * middle**2 / x.span, inverse))
 
 
 def _logarithm(x: Variable, rng: Random) -> Node:
     if x.is_remote:
         return call("log", x.node)
-    return call("log", call("add", ONE, times(1 / x.width(rng), x.guarded)))
+    return call("log", call("add", ONE, scaled(1 / x.width(rng), x.guarded)))
 
 
 def _step(name: str) -> Callable[[Variable, Random], Node]:
     def draw(x: Variable, rng: Random) -> Node:
         centred = x.is_remote or rng.random() < 0.3
         steepness = rng.choice((1, 4)) / x.width(rng) if name == "tanh" else 2 / x.span
-        return call(name, times(steepness, x.about(x.some(rng) * centred)))
+        return call(name, scaled(steepness, x.about(x.some(rng) * centred)))
 
     return draw
 
 
 def _hump(x: Variable, rng: Random) -> Node:
     centre = x.some(rng) * (not x.is_signed or rng.random() < 0.5)
-    return call("exp", times(-1 / x.width(rng) ** 2, call("square", x.about(centre))))
+    return call("exp", scaled(-1 / x.width(rng) ** 2, call("square", x.about(centre))))
 
 
 def _raised(name: str) -> Callable[[Variable, Random], Node]:
@@ -207,7 +202,7 @@ LAWS = (
     Law(_saturating, ("div",)),
     Law(_inhibited, ("div", "square")),
     Law(_sigmoid, (*_POWER, "div"), _unsigned),
-    Law(lambda x, r: call("div", ONE, call("add", ONE, times(1 / x.width(r), x.size))), ("div",)),
+    Law(lambda x, r: call("div", ONE, call("add", ONE, scaled(1 / x.width(r), x.size))), ("div",)),
     Law(lambda x, _: call("div", ONE, x.node), ("div",), _remote),
     Law(_exponential, ("exp",)),
     Law(_arrhenius, ("exp", "div"), _remote),
@@ -226,7 +221,7 @@ def own_call(function: Function, variables: Sequence[Variable], rng: Random) -> 
     taken = rng.sample(variables, rng.randint(1, min(count, len(variables))))
     args = [each.node for each in taken] if rng.random() < 0.3 else [x.node]
     if len(args) == count and rng.random() < 0.6:
-        args[0] = times(1 / x.width(rng), x.about(x.some(rng) * (rng.random() < 0.4)))
+        args[0] = scaled(1 / x.width(rng), x.about(x.some(rng) * (rng.random() < 0.4)))
     while len(args) < count:
         sizes = x.width(rng), x.some(rng), 1 / x.width(rng), rng.lognormvariate(0, 0.7)
         args.append(Number(rng.choice(sizes)))

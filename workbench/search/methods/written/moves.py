@@ -15,12 +15,13 @@ from workbench.model.expression.nodes import (
     Path,
     call,
     replace,
+    scaled,
     summands,
     total,
     walk,
 )
 from workbench.search.methods.grammar import Grammar
-from workbench.search.methods.written.laws import Variable, times
+from workbench.search.methods.written.laws import Variable
 from workbench.search.methods.written.sites import Site
 
 _DRAWS, _PROBES, _SLIGHT = 4, 16, 1e-4
@@ -51,7 +52,7 @@ def _standing_in(site: Site, old: Node, choices: Sequence[Sequence[Node]]) -> No
         weights = np.linalg.lstsq(columns.T / scales, target)[0] / scales
         if (left := float(np.std(target - weights @ columns))) < least:
             weights = np.where(weights == 0, _SLIGHT / scales, weights)
-            best, least = total(map(times, weights.tolist(), terms)), left
+            best, least = total(map(scaled, weights.tolist(), terms)), left
     return best
 
 
@@ -103,7 +104,7 @@ def grow(site: Site, context: Context) -> Node | None:
     weight = _SLIGHT * (np.abs(site.values(old)).max() or _SLIGHT) / np.abs(site.values(new)).max()
     if not 0 < weight < math.inf:
         return None
-    return replace(site.tree, path, call("add", old, times(float(weight), new)))
+    return replace(site.tree, path, call("add", old, scaled(float(weight), new)))
 
 
 def scale(site: Site, context: Context) -> Node | None:
@@ -119,7 +120,7 @@ def scale(site: Site, context: Context) -> Node | None:
     factor = context.law(site.variables)
     if not 0 < (largest := float(np.abs(site.values(factor)).max())) < math.inf:
         return None
-    factor = call("add", ONE, times(0.05 / largest, factor))
+    factor = call("add", ONE, scaled(0.05 / largest, factor))
     return total(
         [*terms, call(rng.choice(("mul", "div")[: 1 + context.grammar.has("div")]), old, factor)]
     )
